@@ -1,0 +1,76 @@
+#ifndef CUJIT_BASE_FILES_H_
+#define CUJIT_BASE_FILES_H_
+
+#include <sys/stat.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/status.h"
+
+namespace cujit {
+
+// Owns a file descriptor.
+class UniqueFd {
+ public:
+  UniqueFd() = default;
+  explicit UniqueFd(int fd) : fd_(fd) {}
+  UniqueFd(UniqueFd&& other) noexcept : fd_(other.Release()) {}
+  UniqueFd& operator=(UniqueFd&& other) noexcept {
+    Reset(other.Release());
+    return *this;
+  }
+  ~UniqueFd() { Reset(); }
+
+  int get() const { return fd_; }
+  bool valid() const { return fd_ >= 0; }
+  int Release() { return std::exchange(fd_, -1); }
+  void Reset(int fd = -1);
+
+ private:
+  int fd_ = -1;
+};
+
+// What `stat` says that changes whenever a file does.
+struct FileStamp {
+  static FileStamp Of(const struct stat& info);
+  // All zero where there is no such file.
+  static FileStamp Of(const std::string& path);
+
+  // Two writes close together can leave the same stamp, so it vouches only for an older file.
+  bool Settled() const;
+
+  bool operator==(const FileStamp&) const = default;
+
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  int64_t size = 0;
+  int64_t modified_ns = 0;
+  int64_t changed_ns = 0;
+};
+
+// The current errno as a status: "what: No such file or directory".
+absl::Status ErrnoError(std::string_view what);
+
+// Reads to the end. More than `limit` bytes is RESOURCE_EXHAUSTED. `name` is for errors.
+absl::StatusOr<std::string> ReadAll(int fd, std::string_view name, size_t limit = SIZE_MAX);
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit = SIZE_MAX);
+
+absl::Status WriteAll(int fd, std::string_view name, std::string_view data);
+
+// Replaces the file in one step, so a failure leaves the old one whole. Follows a symbolic link,
+// keeps the mode of an existing file, and writes straight to a device or a pipe.
+absl::Status ReplaceFile(const std::string& path, std::string_view data);
+
+// The folder that holds the running program.
+std::string ProgramFolder();
+
+// An environment variable's value, empty when unset.
+std::string GetEnv(const char* name);
+
+}  // namespace cujit
+
+#endif  // CUJIT_BASE_FILES_H_

@@ -1,0 +1,95 @@
+#ifndef CUJIT_CACHE_LRU_TABLE_H_
+#define CUJIT_CACHE_LRU_TABLE_H_
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "cache/database.h"
+
+namespace cujit::cache {
+
+// A record's key starts with one of these.
+inline constexpr char kArtifactTag = 'a';
+inline constexpr char kEntryTag = 'e';
+inline constexpr char kManifestTag = 'm';
+
+struct Record {
+  std::string key;
+  std::string_view value;
+};
+
+// Checksummed records in order of last use, with their totals, all kept in the database so that
+// opening takes the same time at any size. docs/cache.md gives the rows.
+//
+// Read is safe beside anything. The caller serialises the other calls, and discards the table
+// after one of them fails.
+class LruTable {
+ public:
+  struct Totals {
+    uint64_t clock = 0;  // The highest stamp written.
+    uint64_t bytes = 0;
+    uint64_t garbage_bytes = 0;  // Deleted, and perhaps still on disk.
+    uint64_t entries = 0;
+    uint64_t artifacts = 0;
+  };
+  // For each key, when it was last used.
+  using Uses = absl::flat_hash_map<std::string, uint64_t>;
+
+  static absl::StatusOr<std::unique_ptr<LruTable>> Open(const std::string& path,
+                                                        uint64_t budget_bytes);
+
+  // What a record counts for in `Totals::bytes`.
+  static uint64_t Weight(const Record& record);
+
+  // DATA_LOSS if the record fails its checksum.
+  absl::StatusOr<std::optional<std::string>> Read(std::string_view key) const;
+
+  // Stamps the records from `first_stamp` up. A stamp is never used twice. An artifact or manifest
+  // that is already there is only restamped, since its key names its content.
+  absl::Status Write(std::span<const Record> records, uint64_t first_stamp);
+
+  absl::Status Restamp(const Uses& uses);
+
+  // Drops the least recently used records until at most `target_bytes` are left; returns their
+  // keys.
+  absl::StatusOr<std::vector<std::string>> Evict(uint64_t target_bytes);
+
+  // Notes that `bytes` of garbage have left the disk.
+  absl::Status Collected(uint64_t bytes);
+
+  const Totals& totals() const { return totals_; }
+  Database& database() const { return *database_; }
+
+ private:
+  // Where a record's value is, when it was last used, and its weight.
+  struct Slot {
+    uint64_t id;
+    uint64_t stamp;
+    uint64_t weight;
+  };
+
+  explicit LruTable(std::unique_ptr<Database> database) : database_(std::move(database)) {}
+
+  absl::StatusOr<std::optional<Slot>> FindSlot(std::string_view key) const;
+  void Place(std::string_view key, const Slot& slot, Database::Batch& batch);
+  void Move(std::string_view key, Slot slot, uint64_t stamp, Database::Batch& batch);
+  void Remove(std::string_view key, const Slot& slot, Database::Batch& batch);
+  uint64_t* CountOf(std::string_view key);
+  absl::Status Commit(Database::Batch& batch);
+
+  const std::unique_ptr<Database> database_;
+  Totals totals_;
+  // No stamp is lower. Spares each eviction a walk over the deletion marks of the last.
+  uint64_t oldest_stamp_ = 0;
+};
+
+}  // namespace cujit::cache
+
+#endif  // CUJIT_CACHE_LRU_TABLE_H_

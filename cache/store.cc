@@ -1,0 +1,240 @@
+#include "cache/store.h"
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+
+#include "absl/log/log.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+
+namespace cujit::cache {
+namespace {
+
+namespace fs = std::filesystem;
+
+// How often uses are written down and a failed store is tried again.
+constexpr std::chrono::seconds kMaintenancePeriod{5};
+// How long a write waits for space to come back before it is dropped.
+constexpr std::chrono::seconds kLongestWaitForSpace{2};
+constexpr std::string_view kFormatPrefix = "cujit store ";
+
+// The version is in a file of its own because merely opening RocksDB rewrites its files.
+absl::Status ClaimFormat(const std::string& folder) {
+  const std::string path = folder + "/FORMAT";
+  const absl::StatusOr<std::string> text = ReadFile(path);
+  if (!text.ok() && !absl::IsNotFound(text.status())) return text.status();
+  int format = 0;
+  if (text.ok() && absl::SimpleAtoi(absl::StripPrefix(*text, kFormatPrefix), &format)) {
+    if (format == Store::kFormat) return absl::OkStatus();
+    if (format > Store::kFormat) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(folder, " has format ", format, " and this cujit reads format ",
+                       Store::kFormat, ". Upgrade cujit, or use another CUJIT_DIR."));
+    }
+  }
+  // New, or the file is damaged. Every record is checked when read, whatever wrote it.
+  return ReplaceFile(path, absl::StrCat(kFormatPrefix, Store::kFormat, "\n"));
+}
+
+uint64_t DiskBytes(const fs::path& folder) {
+  uint64_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; !error && file != end;
+       file.increment(error)) {
+    total += FileStamp::Of(file->path()).size;
+  }
+  return total;
+}
+
+}  // namespace
+
+Store::Store(Options options) : options_(std::move(options)) {
+  const std::lock_guard lock(mutex_);
+  Reopen(/*wipe=*/false);
+  maintainer_ = std::thread(&Store::Maintain, this);
+}
+
+Store::~Store() {
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+    if (problem_.ok()) Fail(WriteUses());
+    if (collecting_) table_->database().StopCompacting();
+  }
+  changed_.notify_all();
+  maintainer_.join();
+}
+
+absl::Status Store::OpenTable(bool wipe) {
+  const std::unique_lock lock(table_mutex_);
+  table_.reset();
+  ++openings_;
+  std::error_code error;
+  fs::create_directories(options_.path, error);
+  CUJIT_RETURN_IF_ERROR(ClaimFormat(options_.path));
+  const std::string database = options_.path + "/db";
+  if (wipe) {
+    options_.on_reset();
+    fs::remove_all(database, error);
+    if (error) return absl::ErrnoToStatus(error.value(), "cannot remove " + database);
+  }
+  CUJIT_ASSIGN_OR_RETURN(table_, LruTable::Open(database, options_.max_bytes));
+  const std::lock_guard uses_lock(uses_mutex_);
+  uses_.clear();
+  clock_ = std::max(clock_, table_->totals().clock);
+  return absl::OkStatus();
+}
+
+void Store::Reopen(bool wipe) {
+  absl::Status status = OpenTable(wipe);
+  if (status.ok()) status = MakeRoom(0);  // The limit may be lower than last time.
+  if (absl::IsDataLoss(status) && !wipe) {
+    ++damaged_reads_;
+    LOG(WARNING) << "The store is damaged and starts again empty: " << status.message();
+    status = OpenTable(/*wipe=*/true);
+  }
+  if (!status.ok() && status.code() != problem_.code()) {
+    LOG(WARNING) << "Compiling without a store: " << status.message();
+  }
+  problem_ = status;
+  changed_.notify_all();
+}
+
+void Store::Fail(const absl::Status& status) {
+  if (status.ok() || absl::IsDataLoss(problem_)) return;
+  if (problem_.ok()) LOG(WARNING) << "The store failed and will be reopened: " << status.message();
+  problem_ = status;
+  // Mended at once, so that the compile which follows this miss is kept.
+  if (absl::IsDataLoss(status) && !collecting_) Reopen(/*wipe=*/true);
+}
+
+std::optional<std::string> Store::Get(std::string_view key) {
+  std::shared_lock table_lock(table_mutex_);
+  if (table_ == nullptr) return std::nullopt;
+  absl::StatusOr<std::optional<std::string>> value = table_->Read(key);
+  if (value.ok()) return *std::move(value);
+  const uint64_t opening = openings_;
+  table_lock.unlock();
+
+  const std::lock_guard lock(mutex_);
+  ++damaged_reads_;
+  if (opening == openings_) Fail(value.status());
+  return std::nullopt;
+}
+
+bool Store::Put(std::span<const Record> records) {
+  uint64_t weight = 0;
+  for (const Record& record : records) weight += LruTable::Weight(record);
+  if (weight > options_.max_bytes) return false;
+
+  std::unique_lock lock(mutex_);
+  const bool has_space = changed_.wait_for(lock, kLongestWaitForSpace, [this] {
+    return !problem_.ok() || table_->totals().garbage_bytes <= options_.max_bytes / 2;
+  });
+  bool kept = false;
+  if (has_space && problem_.ok()) {
+    absl::Status status = MakeRoom(weight);
+    if (status.ok()) {
+      std::unique_lock uses_lock(uses_mutex_);
+      const uint64_t first_stamp = clock_ + 1;
+      clock_ += records.size();
+      uses_lock.unlock();
+      status = table_->Write(records, first_stamp);
+    }
+    kept = status.ok();
+    Fail(status);
+    if (WorkIsDue()) changed_.notify_all();
+  }
+  if (!kept) ++failed_writes_;
+  return kept;
+}
+
+absl::Status Store::MakeRoom(uint64_t incoming_bytes) {
+  const uint64_t room = options_.max_bytes - incoming_bytes;
+  if (table_->totals().bytes <= room) return absl::OkStatus();
+  CUJIT_RETURN_IF_ERROR(WriteUses());
+  // A tenth at a time, so that a full store does not evict on every write.
+  CUJIT_ASSIGN_OR_RETURN(const std::vector<std::string> evicted,
+                         table_->Evict(std::min(room, options_.max_bytes / 10 * 9)));
+  evictions_ += evicted.size();
+  for (const std::string& key : evicted) options_.on_evict(key);
+  return absl::OkStatus();
+}
+
+void Store::Touch(std::string_view key) {
+  const std::lock_guard lock(uses_mutex_);
+  uses_[key] = ++clock_;
+}
+
+absl::Status Store::WriteUses() {
+  LruTable::Uses uses;
+  {
+    const std::lock_guard lock(uses_mutex_);
+    uses.swap(uses_);
+  }
+  return table_->Restamp(uses);
+}
+
+absl::Status Store::Clear() {
+  std::unique_lock lock(mutex_);
+  if (collecting_) table_->database().StopCompacting();
+  changed_.wait(lock, [this] { return !collecting_; });
+  Reopen(/*wipe=*/true);
+  return problem_;
+}
+
+Store::Stats Store::GetStats() {
+  const uint64_t disk_bytes = DiskBytes(options_.path + "/db");
+  const std::lock_guard lock(mutex_);
+  const LruTable::Totals totals = table_ ? table_->totals() : LruTable::Totals();
+  return {.entries = totals.entries,
+          .artifacts = totals.artifacts,
+          .bytes = totals.bytes,
+          .max_bytes = options_.max_bytes,
+          .disk_bytes = disk_bytes,
+          .evictions = evictions_,
+          .damaged_reads = damaged_reads_,
+          .failed_writes = failed_writes_,
+          .problem = std::string(problem_.message())};
+}
+
+void Store::Settle() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return !collecting_ && !WorkIsDue(); });
+}
+
+bool Store::WorkIsDue() const {
+  return problem_.ok() && table_->totals().garbage_bytes > options_.max_bytes / 4;
+}
+
+// `collecting_` keeps the table from being replaced while the lock is released.
+void Store::Collect(std::unique_lock<std::mutex>& lock) {
+  const uint64_t garbage_bytes = table_->totals().garbage_bytes;
+  collecting_ = true;
+  lock.unlock();
+  absl::Status status = table_->database().Compact();
+  lock.lock();
+  collecting_ = false;
+  if (absl::IsCancelled(status)) {
+    problem_ = absl::UnavailableError("the store is being closed");
+  } else if (problem_.ok()) {
+    Fail(status.ok() ? table_->Collected(garbage_bytes) : status);
+  }
+  changed_.notify_all();
+}
+
+void Store::Maintain() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait_for(lock, kMaintenancePeriod, [this] { return closing_ || WorkIsDue(); });
+    if (closing_) return;
+    if (!problem_.ok()) Reopen(/*wipe=*/absl::IsDataLoss(problem_));
+    if (problem_.ok()) Fail(WriteUses());
+    if (WorkIsDue()) Collect(lock);
+  }
+}
+
+}  // namespace cujit::cache

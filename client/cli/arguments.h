@@ -1,0 +1,36 @@
+#ifndef CUJIT_CLIENT_CLI_ARGUMENTS_H_
+#define CUJIT_CLIENT_CLI_ARGUMENTS_H_
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "cujit/v1/capabilities.pb.h"
+
+namespace cujit::cli {
+
+enum ExitStatus { kDone = 0, kNo = 1, kWrongUsage = 2, kServiceFailed = 3 };
+
+enum class Command { kCompile, kFetch, kCaps, kCanLink, kFindLib, kInspect, kStats, kClear, kStop };
+
+// The command line, understood. No file has been read yet.
+struct Arguments {
+  Command command = Command::kCompile;
+  bool json = false;
+  absl::Duration timeout = absl::InfiniteDuration();
+  // Files, digests, or "-" for standard input.
+  std::vector<std::string> inputs;
+  std::string output;
+  std::vector<std::string> name_expressions;
+  // All of the request but its inputs. `extra_sources` holds the names of files.
+  v1::CompileRequest request;
+  std::vector<v1::Format> formats;
+};
+
+// Gives an exit status instead after --help, --version or a mistake, which it has printed.
+std::variant<Arguments, ExitStatus> ParseArguments(int argc, char** argv);
+
+}  // namespace cujit::cli
+
+#endif  // CUJIT_CLIENT_CLI_ARGUMENTS_H_

@@ -1,0 +1,28 @@
+#include "client/cli/progress.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <iostream>
+#include <mutex>
+
+namespace cujit::cli {
+
+Progress::Progress(std::string activity) {
+  if (isatty(STDERR_FILENO) == 0) return;
+  ticker_ = std::jthread([activity = std::move(activity)](const std::stop_token& stop) {
+    constexpr char kClearLine[] = "\r\033[K";
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    int seconds = 0;
+    while (!never.wait_for(lock, stop, std::chrono::seconds(1),
+                           [&] { return stop.stop_requested(); })) {
+      std::cerr << kClearLine << activity << "... " << ++seconds << " s" << std::flush;
+    }
+    if (seconds > 0) std::cerr << kClearLine << std::flush;
+  });
+}
+
+}  // namespace cujit::cli

@@ -1,0 +1,184 @@
+#include "client/cli/text.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+
+namespace cujit::cli {
+namespace {
+
+std::string Size(uint64_t bytes) {
+  if (bytes < 1024) return absl::StrCat(bytes, " B");
+  double value = static_cast<double>(bytes) / 1024;
+  const char* unit = "KMGT";
+  for (; value >= 1024 && unit[1] != '\0'; ++unit) value /= 1024;
+  return absl::StrFormat("%.1f %ciB", value, *unit);
+}
+
+std::string Time(double seconds) {
+  if (seconds >= 1) return absl::StrFormat("%.1f s", seconds);
+  return absl::StrFormat("%.*f ms", seconds < 0.01 ? 1 : 0, seconds * 1000);
+}
+
+// The last word of an enum's name: KIND_CUBIN is "cubin".
+std::string Word(std::string_view name) {
+  return absl::AsciiStrToLower(name.substr(name.rfind('_') + 1));
+}
+
+std::string Name(v1::Kind kind) {
+  return kind == v1::KIND_NVVM_IR ? "nvvm-ir" : Word(v1::Kind_Name(kind));
+}
+std::string Name(v1::Backend backend) { return Word(v1::Backend_Name(backend)); }
+
+template <typename... Pieces>
+void Row(std::string& out, std::string_view label, const Pieces&... pieces) {
+  absl::StrAppendFormat(&out, "%-13s %s\n", label, absl::StrCat(pieces...));
+}
+
+std::string Describe(const v1::LibraryFile& file) {
+  return absl::StrCat(file.path(), " (",
+                      file.form() == v1::KIND_NVVM_IR ? "bitcode" : Name(file.form()),
+                      file.arch().empty() ? "" : ", ", file.arch(), "; from ", file.origin(), ")");
+}
+
+void AppendToolkit(const v1::Toolkit& toolkit, std::string& out) {
+  Row(out, "toolkit", toolkit.version(), " in ", toolkit.root(), " (id ", toolkit.id(), "; from ",
+      toolkit.origin(), ")");
+  const auto version = [](const v1::Component& component) {
+    return component.version().empty() ? "none" : component.version();
+  };
+  Row(out, "  has", "NVRTC ", version(toolkit.nvrtc()), ", nvJitLink ",
+      version(toolkit.nvjitlink()), ", libNVVM ", version(toolkit.nvvm()),
+      toolkit.include_paths().empty() ? ", no headers" : ", headers");
+  if (!toolkit.max_ptx().empty())
+    Row(out, "  links", "PTX up to ", toolkit.max_ptx(), ", LTO-IR up to CUDA ",
+        toolkit.max_ltoir());
+  if (!toolkit.archs().empty()) Row(out, "  targets", absl::StrJoin(toolkit.archs(), " "));
+}
+
+}  // namespace
+
+std::string ToText(const v1::CompileResponse& reply) {
+  if (!reply.success()) return "";
+  std::string out =
+      absl::StrCat(Word(v1::CacheOutcome_Name(reply.cache())), ": ", Size(reply.size()), " ",
+                   Name(reply.kind()), " in ", Time(reply.timings().total_seconds()),
+                   reply.stored() ? "" : ", not cached", ", digest ", reply.digest(), "\n");
+  for (const v1::LoweredName& name : reply.lowered_names())
+    absl::StrAppend(&out, name.expression(), " = ", name.symbol(), "\n");
+  return out;
+}
+
+std::string ToText(const v1::GetArtifactResponse& reply) {
+  return absl::StrCat(Size(reply.size()), " ", Name(reply.kind()), ", digest ", reply.digest(),
+                      "\n");
+}
+
+std::string ToText(const v1::GetCapabilitiesResponse& reply) {
+  std::string out;
+  Row(out, "linker", Name(reply.linker()));
+  Row(out, "send",
+      reply.recommended_format() == v1::KIND_UNSPECIFIED ? "nothing"
+                                                         : Name(reply.recommended_format()),
+      ". ", reply.recommendation_reason());
+  for (const v1::Toolkit& toolkit : reply.toolkits()) AppendToolkit(toolkit, out);
+  const v1::Driver& driver = reply.driver();
+  Row(out, "driver",
+      driver.version().empty()
+          ? "none"
+          : absl::StrCat("CUDA ", driver.version(), ", PTX up to ", driver.max_ptx()),
+      driver.problem().empty() ? "" : ": ", driver.problem());
+  for (const v1::Gpu& gpu : reply.gpus()) Row(out, "gpu", gpu.name(), " (", gpu.arch(), ")");
+  Row(out, "default arch",
+      reply.default_arch().empty() ? "none; pass --arch" : reply.default_arch());
+  std::string last;
+  for (const v1::LibraryFile& file : reply.libraries()) {
+    std::string line =
+        absl::StrCat(file.name(), " in ", file.path().substr(0, file.path().rfind('/')));
+    if (line != last) Row(out, "library", line);
+    last = std::move(line);
+  }
+  for (const std::string& problem : reply.problems()) Row(out, "problem", problem);
+  const v1::Limits& limits = reply.limits();
+  Row(out, "limits", limits.workers(), " workers, ", limits.max_requests(), " requests, ",
+      Size(limits.max_message_bytes()), " a message, ",
+      limits.max_compile_seconds() == 0 ? "any time" : Time(limits.max_compile_seconds()), " and ",
+      limits.max_worker_memory_bytes() == 0 ? "any memory" : Size(limits.max_worker_memory_bytes()),
+      " a job");
+  return out;
+}
+
+std::string ToText(const v1::CanLinkResponse& reply) {
+  std::string out = reply.can_link()
+                        ? absl::StrCat("yes: ", Word(v1::Route_Name(reply.route())),
+                                       reply.arch().empty() ? "" : ", for ", reply.arch(), "\n")
+                        : absl::StrCat("no: ", reply.reason(), "\n");
+  for (const v1::Step& step : reply.steps()) {
+    absl::StrAppend(&out, "  ", Name(step.backend()), step.toolkit().empty() ? "" : " of toolkit ",
+                    step.toolkit(), ": ", absl::StrJoin(step.inputs(), ", "), " to ",
+                    Name(step.output()), "\n");
+  }
+  return out;
+}
+
+std::string ToText(const v1::FindLibraryResponse& reply) {
+  std::string out = Describe(reply.file()) + "\n";
+  for (const v1::LibraryFile& file : reply.alternatives())
+    absl::StrAppend(&out, "  also ", Describe(file), "\n");
+  return out;
+}
+
+std::string ToText(const v1::InspectResponse& reply) {
+  std::string out =
+      absl::StrCat(Size(reply.size()), " ", Name(reply.kind()), ", digest ", reply.digest(), "\n");
+  for (const v1::Image& image : reply.images()) {
+    absl::StrAppend(&out, image.member(), image.member().empty() ? "" : ": ", Name(image.kind()),
+                    image.format_version().empty() ? "" : " ", image.format_version(), " for ",
+                    image.arch(), image.cuda_version().empty() ? "" : ", CUDA ",
+                    image.cuda_version(), image.linkable() ? ", linkable" : ", finished", "\n");
+    for (const v1::Kernel& kernel : image.kernels()) {
+      Row(out, "  kernel", kernel.name(),
+          kernel.registers() == 0 ? "" : absl::StrCat(", ", kernel.registers(), " registers"));
+    }
+    for (const std::string& symbol : image.unresolved_symbols()) Row(out, "  unresolved", symbol);
+  }
+  return out;
+}
+
+std::string ToText(const v1::GetStatsResponse& reply) {
+  std::string out;
+  Row(out, "daemon", "cujitd ", reply.daemon().version(), ", pid ", reply.daemon().pid(), ", up ",
+      Time(reply.daemon().uptime_seconds()), ", in ", reply.daemon().folder());
+  Row(out, "requests", reply.requests(), ": ", reply.hits(), " hits, ", reply.joined(), " joined, ",
+      reply.misses(), " misses, ", reply.rejected(), " rejected, ", reply.errors(), " errors");
+  Row(out, "compiles", reply.compiles(), " in ", Time(reply.compile_seconds()), ": ",
+      reply.crashes(), " crashed, ", reply.timeouts(), " timed out, ", reply.cancellations(),
+      " cancelled");
+  Row(out, "time saved", Time(reply.saved_seconds()));
+  Row(out, "not stored", reply.not_stored().time_macro(), " for __TIME__ or __DATE__, ",
+      reply.not_stored().timed(), " timed, ", reply.not_stored().store_refused(),
+      " refused by the store");
+  const v1::StoreStats& store = reply.store();
+  Row(out, "store", store.entries(), " entries, ", store.artifacts(), " artifacts, ",
+      Size(store.size_bytes()), " of ", Size(store.max_size_bytes()), " (",
+      Size(store.disk_bytes()), " on disk)");
+  Row(out, "", store.evictions(), " evictions, ", store.damaged_reads(), " damaged reads, ",
+      store.failed_writes(), " failed writes");
+  if (!store.problem().empty()) Row(out, "", "not in use: ", store.problem());
+  const v1::WorkerStats& workers = reply.workers();
+  Row(out, "workers", workers.busy(), " busy and ", workers.idle(), " idle of ", workers.limit(),
+      ", ", workers.queued(), " jobs queued");
+  return out;
+}
+
+std::string ToText(const v1::ClearResponse& reply) {
+  return absl::StrCat("cleared ", reply.entries(), " entries, ", Size(reply.size_bytes()), "\n");
+}
+
+std::string ToText(const v1::StopResponse& reply) {
+  return reply.pid() == 0 ? "no daemon is running\n"
+                          : absl::StrCat("stopped cujitd, pid ", reply.pid(), "\n");
+}
+
+}  // namespace cujit::cli

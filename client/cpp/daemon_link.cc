@@ -1,0 +1,153 @@
+#include "client/cpp/daemon_link.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/process.h"
+#include "proto/folder.h"
+
+namespace cujit {
+namespace {
+
+// Longer than a daemon that is on its way out may take to drain.
+constexpr absl::Duration kStartLimit = absl::Seconds(90);
+constexpr off_t kLargestLog = 4 << 20;
+
+std::string DaemonProgram(const std::string& named) {
+  if (!named.empty()) return named;
+  if (std::string variable = GetEnv("CUJIT_DAEMON"); !variable.empty()) return variable;
+  const std::string beside = ProgramFolder() + "/cujitd";
+  return access(beside.c_str(), X_OK) == 0 ? beside : "cujitd";
+}
+
+// The daemon serves other environments too, so it must not take on this one. Each request brings
+// its own; CUDA_HOME stays only as a last resort, for clients that bring none.
+ProcessSpec DaemonProcess(const DaemonFolder& folder, const std::string& program) {
+  ProcessSpec spec{
+      .arguments = {DaemonProgram(program), "--dir", folder.path(), "--detach", "--ready-fd=3"},
+      .environment = std::vector<std::string>(),
+      .new_session = true};
+  if (GetEnv("CUJIT_IDLE_TIMEOUT").empty()) spec.arguments.emplace_back("--idle-timeout=15m");
+  for (char** next = environ; *next != nullptr; ++next) {
+    const std::string_view row = *next;
+    const std::string_view name = row.substr(0, row.find('='));
+    if (name == "CUDA_HOME" || name == "CUDA_PATH") {
+      if (row.size() > name.size() + 1)
+        spec.arguments.push_back(absl::StrCat("--fallback-toolkit", row.substr(name.size())));
+    } else if (name != "VIRTUAL_ENV" && name != "CONDA_PREFIX" && name != "LD_PRELOAD") {
+      spec.environment->emplace_back(row);
+    }
+  }
+  return spec;
+}
+
+// OK if a daemon is now starting or running, this one or another.
+absl::Status StartDaemon(const DaemonFolder& folder, const std::string& program) {
+  if (FileStamp::Of(folder.log()).size > kLargestLog)
+    rename(folder.log().c_str(), (folder.log() + ".old").c_str());
+  // If it cannot be opened, the daemon runs without one.
+  const UniqueFd log(open(folder.log().c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  const off_t log_start = lseek(log.get(), 0, SEEK_END);
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return ErrnoError("pipe");
+  const UniqueFd reports(ends[0]);
+  UniqueFd reporter(ends[1]);
+
+  ProcessSpec spec = DaemonProcess(folder, program);
+  spec.descriptors = {-1, log.get(), log.get(), reporter.get()};
+  CUJIT_ASSIGN_OR_RETURN(const pid_t pid, Spawn(spec));
+  reporter.Reset();
+  const int ending = Reap(pid);
+  std::string report = ReadAll(reports.get(), "").value_or("");
+  if (report == kReadyReport || report == kFolderTakenReport) return absl::OkStatus();
+  if (report.empty() && lseek(log.get(), log_start, SEEK_SET) >= 0)
+    report = ReadAll(log.get(), "").value_or("");
+  return absl::UnknownError(
+      absl::StrCat("cujitd did not start: ",
+                   report.empty() ? DescribeExit(ending) : absl::StripAsciiWhitespace(report)));
+}
+
+bool IsRunning(pid_t pid) {
+  const std::string status = ReadFile(absl::StrCat("/proc/", pid, "/status")).value_or("");
+  // A zombie has exited once its last thread has.
+  return !status.empty() &&
+         !(absl::StrContains(status, "State:\tZ") && absl::StrContains(status, "Threads:\t1\n"));
+}
+
+}  // namespace
+
+absl::StatusOr<DaemonLink> LinkToSocket(const std::string& path) {
+  const auto failure = [&] {
+    return absl::UnavailableError(ErrnoError("no daemon answers at " + path).message());
+  };
+  const absl::StatusOr<SocketAlias> alias = SocketAlias::For(path);
+  if (!alias.ok())
+    return absl::UnavailableError(
+        absl::StrCat("no daemon answers at ", path, ": ", alias.status().message()));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  alias->name().copy(address.sun_path, sizeof address.sun_path - 1);
+  DaemonLink link{UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0))};
+  ucred owner{};
+  socklen_t size = sizeof owner;
+  if (connect(link.socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) !=
+          0 ||
+      getsockopt(link.socket.get(), SOL_SOCKET, SO_PEERCRED, &owner, &size) != 0 ||
+      fcntl(link.socket.get(), F_SETFL, O_NONBLOCK) != 0) {
+    return failure();
+  }
+  const uint64_t mounts = FileStamp::Of(absl::StrCat("/proc/", owner.pid, "/ns/mnt")).inode;
+  link.peer = {.pid = owner.pid,
+               .same_user = owner.uid == geteuid(),
+               .same_mounts = mounts != 0 && mounts == FileStamp::Of("/proc/self/ns/mnt").inode};
+  return link;
+}
+
+absl::StatusOr<DaemonLink> LinkToFolder(const FolderLinkOptions& options) {
+  const absl::StatusOr<DaemonFolder> folder = DaemonFolder::Open(options.dir);
+  if (!folder.ok()) return absl::UnknownError(folder.status().message());
+  const absl::Time give_up = absl::Now() + kStartLimit;
+  for (absl::Duration pause = absl::Milliseconds(2);;
+       pause = std::min(pause * 2, absl::Milliseconds(250))) {
+    absl::StatusOr<DaemonLink> link = LinkToSocket(folder->socket());
+    if (link.ok() || !options.start) return link;
+
+    // This lock only spares needless starts; the daemon's own keeps it to one.
+    UniqueFd lock(open(folder->start_lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) {
+      if (link = LinkToSocket(folder->socket()); link.ok()) return link;
+      const absl::Status started = StartDaemon(*folder, options.program);
+      if (!started.ok()) return absl::UnknownError(started.message());
+      if (link = LinkToSocket(folder->socket()); link.ok()) return link;
+    }
+    lock.Reset();
+    if (options.stop.stop_requested()) return absl::CancelledError("the call was cancelled");
+    if (absl::Now() > options.deadline)
+      return absl::DeadlineExceededError("the daemon did not start in time");
+    if (absl::Now() > give_up) {
+      return absl::UnavailableError(absl::StrCat("a cujitd holds ", folder->daemon_lock(),
+                                                 " but does not answer. See ", folder->log()));
+    }
+    absl::SleepFor(pause);
+  }
+}
+
+absl::Status AwaitExit(const Peer& peer, absl::Time deadline) {
+  while (peer.pid != 0 && IsRunning(peer.pid)) {
+    if (absl::Now() > deadline)
+      return absl::DeadlineExceededError("the daemon is still finishing its requests");
+    absl::SleepFor(absl::Milliseconds(5));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace cujit

@@ -1,0 +1,50 @@
+#include "client/cpp/environment.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+
+namespace cujit {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Containers often put an environment's bin folder on PATH without activating it.
+std::string EnvironmentOnPath() {
+  const std::string path = GetEnv("PATH");
+  for (const std::string_view folder : absl::StrSplit(path, ':')) {
+    const fs::path python = fs::path(folder) / "python3";
+    if (!python.is_absolute() || access(python.c_str(), X_OK) != 0) continue;
+    const fs::path prefix = python.parent_path().parent_path();
+    const bool is_environment = access((prefix / "pyvenv.cfg").c_str(), F_OK) == 0 ||
+                                access((prefix / "conda-meta").c_str(), F_OK) == 0;
+    return is_environment ? prefix : "";
+  }
+  return "";
+}
+
+}  // namespace
+
+v1::ToolkitChoice EnvironmentOfThisProcess() {
+  v1::ToolkitChoice choice;
+  for (const std::string& path :
+       {GetEnv("VIRTUAL_ENV"), GetEnv("CONDA_PREFIX"), EnvironmentOnPath()}) {
+    if (path.starts_with('/')) choice.add_environments(path);
+  }
+  for (const std::string& path : {GetEnv("CUDA_HOME"), GetEnv("CUDA_PATH")}) {
+    std::error_code ignored;
+    if (!path.empty()) choice.add_cuda_homes(fs::absolute(path, ignored).native());
+  }
+  return choice;
+}
+
+std::string WorkingDirectory() {
+  const std::unique_ptr<char, void (*)(void*)> folder(get_current_dir_name(), &std::free);
+  return folder == nullptr ? "" : folder.get();
+}
+
+}  // namespace cujit

@@ -1,0 +1,18 @@
+#ifndef CUJIT_CLIENT_CPP_ENVIRONMENT_H_
+#define CUJIT_CLIENT_CPP_ENVIRONMENT_H_
+
+#include <string>
+
+#include "cujit/v1/compile.pb.h"
+
+namespace cujit {
+
+// Where a Python or CUDA program started here would look for a toolkit.
+v1::ToolkitChoice EnvironmentOfThisProcess();
+
+// As the shell spells it, which is what NVRTC records. Empty if the folder has been removed.
+std::string WorkingDirectory();
+
+}  // namespace cujit
+
+#endif  // CUJIT_CLIENT_CPP_ENVIRONMENT_H_

@@ -1,0 +1,101 @@
+#include "server/formats/text.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+
+namespace cujit::formats {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct WideEncoding {
+  std::string_view mark;
+  const char* name;
+};
+
+// UTF-32LE first: its mark begins with UTF-16LE's.
+constexpr WideEncoding kWideEncodings[] = {{"\xff\xfe\0\0"sv, "UTF-32LE"},
+                                           {"\0\0\xfe\xff"sv, "UTF-32BE"},
+                                           {"\xff\xfe"sv, "UTF-16LE"},
+                                           {"\xfe\xff"sv, "UTF-16BE"}};
+
+absl::StatusOr<std::string> ToUtf8(std::string_view text, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) {
+    return Rejection(
+        absl::StrCat("it is ", encoding, ", which this system cannot read. Save it as UTF-8."));
+  }
+  std::string result(text.size() * 2, '\0');
+  char* in = const_cast<char*>(text.data());
+  size_t in_left = text.size();
+  char* out = result.data();
+  size_t out_left = result.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  // One NUL byte may have been appended as a terminator.
+  if (in_left > 1 || (in_left == 1 && text.back() != '\0')) {
+    return Rejection(absl::StrCat("it starts as ", encoding, " but is not valid at byte ",
+                                  text.size() - in_left, ". Save it as UTF-8."));
+  }
+  result.resize(result.size() - out_left);
+  return result;
+}
+
+bool IsIdentifierPart(char c) { return absl::ascii_isalnum(c) || c == '_'; }
+
+bool Spells(std::string_view text, std::string_view macro) {
+  // Bit i: an identifier is the macro's first i characters, or all but its first i.
+  uint32_t heads = 0;
+  uint32_t tails = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const size_t start = at;
+    while (at < text.size() && IsIdentifierPart(text[at])) ++at;
+    const std::string_view word = text.substr(start, at - start);
+    if (word.empty() || word.size() > macro.size()) continue;
+    if (word == macro) return true;
+    if (word.front() == '_' && macro.starts_with(word)) heads |= 1U << word.size();
+    if (word.back() == '_' && macro.ends_with(word)) tails |= 1U << (macro.size() - word.size());
+  }
+  return (heads & tails) != 0;
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<std::string>> CleanText(std::string_view text) {
+  std::optional<std::string> decoded;
+  std::string_view clean = text;
+  for (const WideEncoding& encoding : kWideEncodings) {
+    if (!absl::ConsumePrefix(&clean, encoding.mark)) continue;
+    CUJIT_ASSIGN_OR_RETURN(decoded, ToUtf8(clean, encoding.name));
+    clean = *decoded;
+    break;
+  }
+  absl::ConsumePrefix(&clean, "\xef\xbb\xbf");
+  while (clean.ends_with('\0')) clean.remove_suffix(1);
+  if (const size_t nul = clean.find('\0'); nul != std::string_view::npos) {
+    return Rejection(absl::StrCat("it has a NUL byte on line ",
+                                  1 + std::ranges::count(clean.substr(0, nul), '\n'),
+                                  ", so it is neither text nor a known form of GPU code. If it is "
+                                  "UTF-16, save it as UTF-8."));
+  }
+  if (!decoded && clean.size() == text.size()) return std::nullopt;
+  return std::string(clean);
+}
+
+bool MentionsTime(std::string_view text) {
+  std::string spliced;
+  if (text.find('\\') != std::string_view::npos) {
+    spliced = absl::StrReplaceAll(text, {{"\\\n", ""}, {"\\\r\n", ""}});
+    text = spliced;
+  }
+  return Spells(text, "__TIME__") || Spells(text, "__DATE__") || Spells(text, "__TIMESTAMP__");
+}
+
+}  // namespace cujit::formats

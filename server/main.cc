@@ -1,0 +1,132 @@
+// cujitd: takes the folder's lock, serves until it is told to stop or has idled, and drains.
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <iostream>
+
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
+#include "base/version.h"
+#include "server/flags.h"
+#include "server/rpc/grpc_door.h"
+
+namespace cujit {
+namespace {
+
+// ALREADY_EXISTS if another daemon has it. gRPC would take over a live socket without a word.
+absl::StatusOr<UniqueFd> Lock(const DaemonFolder& folder) {
+  UniqueFd lock(open(folder.daemon_lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (lock.valid() && flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+  if (errno == EWOULDBLOCK)
+    return absl::AlreadyExistsError("another cujitd is already running in " + folder.path());
+  return ErrnoError("cannot lock " + folder.daemon_lock());
+}
+
+engine::Engine::Options EngineOptions(const DaemonFlags& flags, const DaemonFolder& folder) {
+  return {.cache = {folder.store(), flags.max_size, flags.memory_cache},
+          .workers = {.program = ProgramFolder() + "/../libexec/cujit/cujit-worker",
+                      .size = flags.workers,
+                      .job_limit = flags.compile_timeout,
+                      .memory_limit = flags.worker_memory,
+                      .idle_limit = flags.worker_idle_timeout},
+          .toolkits = {flags.toolkits, flags.fallback_toolkits, !flags.no_search, flags.driver},
+          .folder = folder.path(),
+          .max_message_bytes = flags.max_message_size,
+          .max_requests = flags.max_requests};
+}
+
+// Must come before any thread starts, since threads inherit the signal mask.
+sigset_t PrepareProcess() {
+  umask(077);
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  signal(SIGCHLD, SIG_DFL);  // Inherited as ignored, it would hide how workers end.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  // Left to adapt, glibc keeps up to 64 MiB of freed messages in each thread's arena.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 2 << 20);
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&stop_signals, number);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  return stop_signals;
+}
+
+// Returns why the daemon should stop.
+std::string AwaitEnd(const sigset_t& stop_signals, const rpc::GrpcDoor& door,
+                     absl::Duration idle_timeout, const UniqueFd& lock) {
+  constexpr absl::Duration kTick = absl::Seconds(1);
+  for (bool trimmed = false;;) {
+    const timespec wait = absl::ToTimespec(std::min(kTick, idle_timeout));
+    if (sigtimedwait(&stop_signals, nullptr, &wait) > 0) return "asked to stop";
+    const absl::Duration idle = door.IdleFor();
+    if (idle >= idle_timeout) return "idle";
+    // No client can reach it any more, and the next one would start a second daemon.
+    if (struct stat info; fstat(lock.get(), &info) == 0 && info.st_nlink == 0)
+      return "its folder was removed";
+    if (idle >= kTick && !trimmed) malloc_trim(0);
+    trimmed = idle >= kTick;
+  }
+}
+
+absl::Status Serve(const DaemonFlags& flags, UniqueFd& ready) {
+  const sigset_t stop_signals = PrepareProcess();
+  CUJIT_ASSIGN_OR_RETURN(const DaemonFolder folder, DaemonFolder::Open(flags.dir));
+  CUJIT_ASSIGN_OR_RETURN(const UniqueFd lock, Lock(folder));
+  const engine::Engine::Options options = EngineOptions(flags, folder);
+  if (access(options.workers.program.c_str(), X_OK) != 0)
+    return ErrnoError("cannot run " + options.workers.program);
+
+  if (chdir("/") != 0) return ErrnoError("chdir");  // So as to keep no file system busy.
+
+  engine::Engine engine(options);
+  CUJIT_ASSIGN_OR_RETURN(const std::unique_ptr<rpc::GrpcDoor> door,
+                         rpc::GrpcDoor::Open(engine, {.socket_path = folder.socket(),
+                                                      .max_message_bytes = flags.max_message_size,
+                                                      .max_requests = flags.max_requests,
+                                                      .on_stop = [] { kill(getpid(), SIGTERM); }}));
+  LOG(INFO) << "cujitd " << kVersion << " serves unix:" << folder.socket() << " with up to "
+            << flags.workers << " workers";
+  if (ready.valid()) WriteAll(ready.get(), "", kReadyReport).IgnoreError();
+  ready.Reset();
+
+  const std::string reason = AwaitEnd(stop_signals, *door, flags.idle_timeout, lock);
+  LOG(INFO) << "Draining: " << reason;
+  door->Drain(flags.drain_timeout);
+  return absl::OkStatus();
+}
+
+int Main(int argc, char** argv) {
+  const std::variant<DaemonFlags, int> parsed = ParseDaemonFlags(argc, argv);
+  const auto* flags = std::get_if<DaemonFlags>(&parsed);
+  if (flags == nullptr) return *std::get_if<int>(&parsed);
+  if (flags->detach && fork() > 0) _exit(0);
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
+
+  UniqueFd ready(flags->ready_fd);
+  const absl::Status status = Serve(*flags, ready);
+  if (status.ok()) return 0;
+  std::cerr << "cujitd: " << status.message() << "\n";
+  if (ready.valid())
+    WriteAll(ready.get(), "", absl::IsAlreadyExists(status) ? kFolderTakenReport : status.message())
+        .IgnoreError();
+  return 3;
+}
+
+}  // namespace
+
+}  // namespace cujit
+
+int main(int argc, char** argv) { return cujit::Main(argc, argv); }

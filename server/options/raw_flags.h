@@ -1,0 +1,29 @@
+#ifndef CUJIT_SERVER_OPTIONS_RAW_FLAGS_H_
+#define CUJIT_SERVER_OPTIONS_RAW_FLAGS_H_
+
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "proto/option_specs.h"
+
+namespace cujit::options {
+
+// A flag from `extra_flags`, understood as far as the option specs allow.
+struct RawFlag {
+  std::string text;  // One argument, even if it came as two.
+  std::string name;  // Without dashes.
+  std::string value;
+  const OptionField* field = nullptr;  // The option it spells, if any.
+};
+
+// Refuses what is not a flag at all. `list` names the field, for errors.
+absl::StatusOr<std::vector<RawFlag>> ReadRawFlags(
+    const google::protobuf::RepeatedPtrField<std::string>& flags, std::string_view list);
+
+// Refuses the PTX assembler's options that read or write files or do not assemble.
+absl::Status CheckAssemblerOptions(std::string_view text);
+
+}  // namespace cujit::options
+
+#endif  // CUJIT_SERVER_OPTIONS_RAW_FLAGS_H_

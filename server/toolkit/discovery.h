@@ -1,0 +1,47 @@
+#ifndef CUJIT_SERVER_TOOLKIT_DISCOVERY_H_
+#define CUJIT_SERVER_TOOLKIT_DISCOVERY_H_
+
+#include <string>
+#include <vector>
+
+#include "cujit/v1/capabilities.pb.h"
+#include "server/toolkit/path_watch.h"
+
+namespace cujit::toolkit {
+
+// A folder to search: a toolkit's root, a conda prefix, a virtual environment or a site-packages.
+struct Place {
+  std::string path;  // Absolute.
+  std::string origin;
+  bool is_pattern = false;  // A `*` in it stands for any text.
+};
+
+// The files of one toolkit. Those it lacks are empty.
+struct ToolkitFiles {
+  std::string root;
+  std::string origin;
+  std::string nvrtc;
+  std::vector<std::string> nvrtc_builtins;
+  std::string nvjitlink;
+  std::string nvvm;
+  std::string libdevice;
+  std::vector<std::string> include_folders;
+};
+
+struct Discovery {
+  // Both in order of the places; within one, pip's layouts first and newer majors first.
+  std::vector<ToolkitFiles> toolkits;
+  std::vector<v1::LibraryFile> libraries;
+  // False if `watch` will not notice when looking again would find something else.
+  bool watched = true;
+};
+
+// Looks only at names. What a library is and can do is for a worker to find out.
+Discovery Discover(const std::vector<Place>& places, PathWatch& watch);
+
+// The system's places, which come last.
+std::vector<Place> SystemPlaces();
+
+}  // namespace cujit::toolkit
+
+#endif  // CUJIT_SERVER_TOOLKIT_DISCOVERY_H_

@@ -1,0 +1,142 @@
+#include "server/toolkit/path_watch.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <sys/inotify.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace cujit::toolkit {
+namespace {
+
+constexpr uint32_t kFolderEvents = IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_ONLYDIR;
+// On the file itself, since a write through another hard link tells only that link's folder.
+constexpr uint32_t kFileEvents = IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE;
+constexpr int kMaxLinkDepth = 16;
+
+// Whether every change to it goes through this kernel.
+bool IsLocal(const std::string& folder) {
+  constexpr long kXfs = 0x58465342;
+  constexpr long kZfs = 0x2fc12fc1;
+  constexpr long kErofs = 0xe0f5e1e2;
+  constexpr long kLocal[] = {EXT4_SUPER_MAGIC,
+                             BTRFS_SUPER_MAGIC,
+                             TMPFS_MAGIC,
+                             F2FS_SUPER_MAGIC,
+                             OVERLAYFS_SUPER_MAGIC,
+                             SQUASHFS_MAGIC,
+                             kXfs,
+                             kZfs,
+                             kErofs};
+  struct statfs info;
+  return statfs(folder.c_str(), &info) == 0 &&
+         std::ranges::find(kLocal, info.f_type) != std::end(kLocal);
+}
+
+}  // namespace
+
+PathWatch::PathWatch()
+    : events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)),
+      mounts_(open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) {}
+
+uint64_t PathWatch::Epoch() {
+  const std::lock_guard lock(mutex_);
+  pollfd sources[] = {{.fd = events_.get(), .events = POLLIN},
+                      {.fd = mounts_.get(), .events = POLLPRI}};
+  if (poll(sources, 2, 0) != 0 && (DrainEvents() || sources[1].revents != 0)) {
+    ++epoch_;
+    watches_.clear();
+    folders_.clear();
+    files_.clear();
+    subfolders_.clear();
+  }
+  return epoch_;
+}
+
+// Says whether any event concerns what was added.
+bool PathWatch::DrainEvents() {
+  bool changed = false;
+  alignas(inotify_event) char buffer[16 * 1024];
+  for (ssize_t size = 0; (size = read(events_.get(), buffer, sizeof buffer)) > 0;) {
+    for (const char* at = buffer; at < buffer + size && !changed;) {
+      const auto* event = reinterpret_cast<const inotify_event*>(at);
+      at += sizeof *event + event->len;
+      const auto folder = folders_.find(event->wd);
+      if (folder == folders_.end()) {
+        changed = (event->mask & IN_Q_OVERFLOW) != 0 || files_.contains(event->wd);
+      } else {
+        const auto matches = [&](const std::string& pattern) {
+          return fnmatch(pattern.c_str(), event->name, 0) == 0;
+        };
+        changed = event->len == 0 || folder->second.names.contains(event->name) ||
+                  std::ranges::any_of(folder->second.patterns, matches);
+      }
+    }
+  }
+  return changed;
+}
+
+bool PathWatch::Add(std::string_view path) {
+  const std::lock_guard lock(mutex_);
+  std::string real = "/";
+  return events_.valid() && path.starts_with('/') && Walk(real, path, 0);
+}
+
+bool PathWatch::WatchName(const std::string& folder, std::string_view name) {
+  const auto [watch, added] = watches_.try_emplace(folder, -1);
+  if (added && IsLocal(folder))
+    watch->second = inotify_add_watch(events_.get(), folder.c_str(), kFolderEvents);
+  if (watch->second < 0) return false;
+  Folder& watched = folders_[watch->second];
+  watched.names.emplace(name);
+  if (name.find('*') != std::string_view::npos) watched.patterns.emplace(name);
+  return true;
+}
+
+bool PathWatch::Walk(std::string& real, std::string_view path, int depth) {
+  if (depth > kMaxLinkDepth) return false;
+  if (path.starts_with('/')) real = "/";
+  for (const std::string_view name : absl::StrSplit(path, '/', absl::SkipEmpty())) {
+    if (real.empty()) break;
+    if (name == ".") continue;
+    if (name == "..") {
+      real.resize(std::max<size_t>(real.rfind('/'), 1));
+      continue;
+    }
+    std::string next = absl::StrCat(real, real == "/" ? "" : "/", name);
+    if (subfolders_.contains(next)) {
+      real = std::move(next);
+      continue;
+    }
+    if (!WatchName(real, name)) return false;
+    struct stat info;
+    if (lstat(next.c_str(), &info) != 0) {
+      if (errno != ENOENT) return false;
+      real.clear();
+    } else if (S_ISLNK(info.st_mode)) {
+      std::error_code error;
+      const std::string target = std::filesystem::read_symlink(next, error);
+      if (error || !Walk(real, target, depth + 1)) return false;
+    } else if (S_ISDIR(info.st_mode)) {
+      subfolders_.insert(next);
+      real = std::move(next);
+    } else {
+      const int watch = inotify_add_watch(events_.get(), next.c_str(), kFileEvents);
+      if (watch < 0) return false;
+      files_.insert(watch);
+      real.clear();
+    }
+  }
+  return true;
+}
+
+}  // namespace cujit::toolkit

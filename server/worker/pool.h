@@ -1,0 +1,74 @@
+#ifndef CUJIT_SERVER_WORKER_POOL_H_
+#define CUJIT_SERVER_WORKER_POOL_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <thread>
+
+#include "server/worker/process.h"
+
+namespace cujit::worker {
+
+// Keeps worker processes for reuse, and ends those that idle. Thread-safe. It has no queue: the
+// caller runs at most `size` jobs at once.
+class Pool {
+ public:
+  struct Options {
+    std::string program;
+    uint32_t size = 1;
+    absl::Duration job_limit = absl::Minutes(10);
+    uint64_t memory_limit = 0;
+    absl::Duration idle_limit = absl::Minutes(1);
+  };
+
+  struct Stats {
+    uint32_t busy = 0;
+    uint32_t idle = 0;
+    uint64_t started = 0;
+  };
+
+  explicit Pool(Options options);
+
+  // Runs the job in a worker that has loaded `setup`. ABORTED if the library on disk is no longer
+  // the build that the job names; otherwise as Process::Run.
+  absl::StatusOr<JobResult> Run(const Setup& setup, const Job& job, const FileResolver& resolve,
+                                const std::stop_token& stop);
+
+  // Asks a process of its own about the libraries.
+  absl::StatusOr<Probe> Examine(const Setup& setup) const;
+
+  const Options& options() const { return options_; }
+  Stats GetStats() const;
+
+ private:
+  struct Worker {
+    std::string setup;
+    std::unique_ptr<Process> process;
+    int jobs = 0;
+    absl::Time expiry;
+  };
+
+  // Leaves `process` null if a new one is needed.
+  Worker Take(const Setup& setup, const Job& job);
+  void EndIdleWorkers(const std::stop_token& stop);
+
+  const Options options_;
+  // Each driver worker holds a GPU context of half a gigabyte, so there is only ever one.
+  std::mutex driver_mutex_;
+  mutable std::mutex mutex_;
+  std::condition_variable_any idle_changed_;
+  std::list<Worker> idle_;  // Most recently used first.
+  uint64_t returns_ = 0;
+  uint32_t busy_ = 0;
+  uint64_t started_ = 0;
+  std::jthread reaper_;
+};
+
+}  // namespace cujit::worker
+
+#endif  // CUJIT_SERVER_WORKER_POOL_H_

@@ -1,0 +1,116 @@
+#include "server/worker/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/process.h"
+#include "proto/framing.h"
+
+namespace cujit::worker {
+namespace {
+
+// Generous: the libraries may be on a cold network file system.
+constexpr absl::Duration kStartLimit = absl::Minutes(2);
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Process>> Process::Start(const std::string& program,
+                                                        const Setup& setup) {
+  std::unique_ptr<Process> process(new Process);
+  {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+      return ErrnoError("socketpair");
+    process->socket_.Reset(ends[0]);
+    const UniqueFd socket(ends[1]);
+    if (pipe2(ends, O_CLOEXEC) != 0) return ErrnoError("pipe");
+    process->lifeline_.Reset(ends[1]);
+    const UniqueFd lifeline(ends[0]);
+    process->console_.Reset(memfd_create("console", MFD_CLOEXEC));
+    const int console = process->console_.get();
+    if (console < 0) return ErrnoError("memfd_create");
+
+    const absl::StatusOr<pid_t> pid =
+        Spawn({.arguments = {program},
+               .environment = std::vector<std::string>(),
+               .descriptors = {-1, console, console, socket.get(), lifeline.get()},
+               .working_directory = "/"});
+    if (!pid.ok()) return absl::InternalError(pid.status().message());
+    process->pid_ = *pid;
+  }
+  const absl::Time deadline = absl::Now() + kStartLimit;
+  if (!SendMessage(process->socket_.get(), setup, deadline).ok() ||
+      !ReceiveMessage(process->socket_.get(), process->probe_, deadline).ok()) {
+    return absl::InternalError("a worker failed while loading its libraries, with " +
+                               process->Bury());
+  }
+  return process;
+}
+
+Process::~Process() {
+  if (pid_ != 0) Bury();
+}
+
+bool Process::alive() const {
+  pollfd event = {.fd = socket_.get(), .events = POLLIN};
+  return pid_ != 0 && poll(&event, 1, 0) == 0;
+}
+
+std::string Process::Bury() {
+  kill(pid_, SIGKILL);
+  const std::string ending = DescribeExit(Reap(std::exchange(pid_, 0)));
+  char tail[1024];
+  const off_t size = lseek(console_.get(), 0, SEEK_END);
+  const ssize_t count =
+      pread(console_.get(), tail, sizeof tail, std::max<off_t>(0, size - off_t{sizeof tail}));
+  const std::string_view printed =
+      absl::StripAsciiWhitespace({tail, static_cast<size_t>(std::max<ssize_t>(count, 0))});
+  return printed.empty() ? ending : absl::StrCat(ending, ": ", printed);
+}
+
+absl::StatusOr<JobResult> Process::Converse(const Job& job, const FileResolver& resolve,
+                                            absl::Time deadline, absl::Status& resolver_error) {
+  CUJIT_RETURN_IF_ERROR(SendMessage(socket_.get(), job, deadline));
+  while (true) {
+    Report report;
+    CUJIT_RETURN_IF_ERROR(ReceiveMessage(socket_.get(), report, deadline));
+    if (report.has_result()) return std::move(*report.mutable_result());
+    const absl::StatusOr<FileReply> reply = resolve(report.path());
+    if (!reply.ok()) return resolver_error = reply.status();
+    CUJIT_RETURN_IF_ERROR(SendMessage(socket_.get(), *reply, deadline));
+    if (absl::Now() > deadline) return absl::DeadlineExceededError("");
+  }
+}
+
+absl::StatusOr<JobResult> Process::Run(const Job& job, const FileResolver& resolve,
+                                       absl::Duration limit, const std::stop_token& stop) {
+  absl::Status resolver_error;
+  absl::StatusOr<JobResult> result;
+  {
+    // The callback is gone before the process is reaped, so the pid cannot be another's.
+    const std::stop_callback on_stop(stop, [this] { kill(pid_, SIGKILL); });
+    result = Converse(job, resolve, absl::Now() + limit, resolver_error);
+  }
+  if (result.ok() && !stop.stop_requested()) return result;
+
+  const std::string ending = Bury();
+  if (stop.stop_requested()) return absl::CancelledError("the compile was cancelled");
+  if (!resolver_error.ok()) return resolver_error;
+  if (absl::IsDeadlineExceeded(result.status())) {
+    return absl::DeadlineExceededError(absl::StrCat("the compile ran for longer than the limit of ",
+                                                    absl::FormatDuration(limit),
+                                                    " (cujitd --compile-timeout)"));
+  }
+  return absl::InternalError("the compiler crashed with " + ending);
+}
+
+}  // namespace cujit::worker

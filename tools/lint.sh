@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Runs every linter, with warnings as errors. With --fix, formats the files instead.
+set -euo pipefail
+
+cd "$(dirname "$(readlink -f "$0")")/.."
+# shellcheck source=tools/env.sh
+source tools/env.sh
+ensure_build_env
+bin=$CUJIT_BUILD_ENV/bin
+
+list() { git ls-files --cached --others --exclude-standard -- "$@"; }
+mapfile -t cc < <(list '*.cc' '*.h' '*.cu')
+mapfile -t starlark < <(list '*.bazel' '*.bzl' '*WORKSPACE')
+mapfile -t python < <(list '*.py')
+mapfile -t shell < <(list '*.sh' bazelw .ci/run)
+
+if [[ ${1:-} == --fix ]]; then
+  "$bin/clang-format" -i "${cc[@]}"
+  "$bin/buildifier" "${starlark[@]}"
+  "$bin/buf" format --write
+  "$bin/ruff" format --quiet "${python[@]}"
+  exit
+fi
+
+"$bin/clang-format" --dry-run --Werror "${cc[@]}"
+# The rules for C++ and shell are Bazel's built-in ones; rules_cc would be a download.
+"$bin/buildifier" -mode=check -lint=warn \
+  -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-info,-native-sh-binary,-native-sh-test \
+  "${starlark[@]}"
+"$bin/buf" format --diff --exit-code
+"$bin/buf" lint
+"$bin/shellcheck" --external-sources "${shell[@]}"
+"$bin/ruff" format --quiet --check "${python[@]}"
+"$bin/ruff" check --quiet "${python[@]}"
+"$bin/mypy" --no-error-summary tools
+./bazelw build --config=lint //...
