@@ -11,5 +11,7 @@ modules:
         - BASIC
       except:
         - PACKAGE_DIRECTORY_MATCH
+  - path: server/rpc
+    lint: *internal
   - path: server/worker
     lint: *internal

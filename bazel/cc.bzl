@@ -12,14 +12,14 @@ def module(name, deps = [], **kwargs):
         **kwargs
     )
 
-def gtest(name, deps = [], srcs = None, size = "medium", **kwargs):
+def gtest(name, deps = [], srcs = None, size = "medium", env = {}, **kwargs):
     """A GoogleTest program, by default of NAME.cc, that is told where the pinned toolkit is."""
     native.cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
         size = size,
         copts = ["-O0"],  # Halves the time to build; the code under test stays optimised.
-        env = {"CUJIT_TEST_TOOLKIT": PREFIX},
+        env = {"CUJIT_TEST_TOOLKIT": PREFIX} | env,
         deps = deps + ["@env//:gtest_main"],
         **kwargs
     )

@@ -63,4 +63,5 @@ cc_library(name = "gtest", linkopts = ["-lgmock", "-lgtest", "-pthread"])
 cc_library(name = "gtest_main", linkopts = ["-lgtest_main"], deps = [":gtest"])
 
 # For tests and benchmarks only: the product opens these at run time, in a worker.
-cc_library(name = "cuda_compilers", linkopts = ["-lnvrtc", "-lnvJitLink"])
+cc_library(name = "cuda_compilers", linkopts = ["-lnvrtc", "-lnvJitLink", "-L" + P + "/nvvm/lib64", "-Wl,-rpath," + P + "/nvvm/lib64", "-lnvvm"])
+cc_library(name = "cuda_driver", linkopts = ["-L" + P + "/targets/x86_64-linux/lib/stubs", "-lcuda"])

@@ -10,12 +10,11 @@
 #include <csignal>
 #include <iostream>
 
-#include "absl/log/globals.h"
-#include "absl/log/initialize.h"
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "base/version.h"
 #include "server/flags.h"
+#include "server/log.h"
 #include "server/rpc/grpc_door.h"
 
 namespace cujit {
@@ -112,8 +111,7 @@ int Main(int argc, char** argv) {
   const auto* flags = std::get_if<DaemonFlags>(&parsed);
   if (flags == nullptr) return *std::get_if<int>(&parsed);
   if (flags->detach && fork() > 0) _exit(0);
-  absl::InitializeLog();
-  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
+  StartLogging();
 
   UniqueFd ready(flags->ready_fd);
   const absl::Status status = Serve(*flags, ready);

@@ -33,15 +33,19 @@ find_installer() {
   echo "$bootstrap/env/bin/micromamba"
 }
 
-create_build_env() {
+# usage: conda_create PREFIX ARGS...
+conda_create() {
   local installer
   installer=$(find_installer) || return
+  CONDA_PKGS_DIRS=$CUJIT_BUILD_CACHE/pkgs MAMBA_ROOT_PREFIX=$CUJIT_BUILD_CACHE/mamba \
+    "$installer" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}" >&2
+}
+
+create_build_env() {
   echo "bazelw: creating the build environment (3 GB) in $CUJIT_BUILD_ENV" >&2
   # What an interrupted run linked is dropped; what it downloaded is kept and reused.
   rm -rf "$CUJIT_BUILD_ENV"
-  CONDA_PKGS_DIRS=$CUJIT_BUILD_CACHE/pkgs MAMBA_ROOT_PREFIX=$CUJIT_BUILD_CACHE/mamba \
-    "$installer" create --quiet --yes --prefix "$CUJIT_BUILD_ENV" \
-    --override-channels --channel conda-forge --file "$cujit_pins" >&2 || return
+  conda_create "$CUJIT_BUILD_ENV" --file "$cujit_pins" || return
   echo "common --disk_cache='$CUJIT_BUILD_CACHE/disk'" >"$CUJIT_BUILD_CACHE/bazelrc"
   touch "$CUJIT_BUILD_ENV/complete"
 }

@@ -53,6 +53,15 @@ absl::StatusOr<Target> Target::Parse(std::string_view text) {
 std::string Target::Real() const { return "sm_" + Number(*this); }
 std::string Target::Virtual() const { return "compute_" + Number(*this); }
 
+bool Target::Runs(const Target& code) const {
+  // Tegra chips share binaries with no other.
+  const auto is_tegra = [](int n) {
+    return n == 53 || n == 62 || n == 72 || n == 87 || n == 88 || n == 101;
+  };
+  return Compiles(code) &&
+         (code.sm == sm || (code.sm / 10 == sm / 10 && !is_tegra(sm) && !is_tegra(code.sm)));
+}
+
 bool Target::Compiles(const Target& code) const {
   switch (code.features) {
     case kSpecific:

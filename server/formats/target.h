@@ -27,7 +27,7 @@ struct Target {
   // Whether PTX or LTO-IR made for `code` can be compiled for this target.
   bool Compiles(const Target& code) const;
   // Whether a cubin made for `code` can stand for one made for this target.
-  bool Runs(const Target& code) const { return Compiles(code) && code.sm / 10 == sm / 10; }
+  bool Runs(const Target& code) const;
 
   bool operator==(const Target&) const = default;
 

@@ -50,10 +50,16 @@ absl::Status NoImageFits(const Unit& unit, const formats::Part& part,
 }
 
 absl::StatusOr<Piece> PieceOf(const Unit& unit, const std::optional<formats::Target>& target,
-                              bool lto) {
+                              const Linker& linker, bool lto) {
   Piece piece{.name = unit.name, .kind = unit.module.kind, .feed = {unit.content}};
   for (const formats::Part& part : unit.module.parts) {
-    const formats::Image* chosen = formats::ChooseImage(part, target, lto);
+    formats::Part usable = part;
+    if (target && !linker.TakesEarlierCubin(*target)) {
+      std::erase_if(usable.images, [&](const formats::Image& image) {
+        return image.kind == v1::KIND_CUBIN && image.target->sm != target->sm;
+      });
+    }
+    const formats::Image* chosen = formats::ChooseImage(usable, target, lto);
     if (chosen == nullptr && !part.images.front().linkable && !HasCode(part.images.front()))
       continue;
     if (chosen == nullptr) return NoImageFits(unit, part, *target);
@@ -222,8 +228,11 @@ absl::StatusOr<Piece> Draft::Link(std::span<const Piece> pieces, const Linker& l
   step.stage = stage;
   step.advice = std::move(advice);
   step.job.set_partial(partial);
-  for (const Piece& piece : pieces)
-    AddInput(step, piece.name, piece.kind, piece.feed).set_library(piece.library);
+  for (const Piece& piece : pieces) {
+    worker::JobInput& input = AddInput(step, piece.name, piece.kind, piece.feed);
+    input.set_library(piece.library);
+    input.set_made_here(piece.feed.step >= 0);
+  }
   return Made("the PTX made from the LTO-IR", linker.release());
 }
 

@@ -26,7 +26,7 @@ struct Piece {
 // The images of a unit that fit the target. A Rejection if a part has none, or has one that linkers
 // would drop.
 absl::StatusOr<Piece> PieceOf(const Unit& unit, const std::optional<formats::Target>& target,
-                              bool lto);
+                              const Linker& linker, bool lto);
 
 // A Rejection that lists what the part does have.
 absl::Status NoImageFits(const Unit& unit, const formats::Part& part,

@@ -30,7 +30,7 @@ std::vector<v1::Kind> FormsToTry(const Task& task, const KnownLibrary& library, 
 absl::StatusOr<Piece> TryFile(const v1::LibraryFile& file, const Task& task, const Node& node,
                               const Linker& linker, bool lto) {
   CUJIT_ASSIGN_OR_RETURN(const std::shared_ptr<const Unit> unit, node.load_library(file.path()));
-  CUJIT_ASSIGN_OR_RETURN(Piece piece, PieceOf(*unit, task.settings.target, lto));
+  CUJIT_ASSIGN_OR_RETURN(Piece piece, PieceOf(*unit, task.settings.target, linker, lto));
   for (const formats::Image& image : piece.images)
     CUJIT_RETURN_IF_ERROR(linker.CheckVersion(file.path(), image));
   piece.library = true;

@@ -45,7 +45,7 @@ absl::StatusOr<std::vector<Piece>> Prepare(const Task& task, const Node& node, c
                      task.settings.options.use_libdevice()));
       CUJIT_ASSIGN_OR_RETURN(pieces[i], draft.CompileIr(unit, *nvvm, output));
     } else if (unit.module.kind != v1::KIND_SOURCE) {
-      CUJIT_ASSIGN_OR_RETURN(pieces[i], PieceOf(unit, task.settings.target, lto));
+      CUJIT_ASSIGN_OR_RETURN(pieces[i], PieceOf(unit, task.settings.target, crew.linker, lto));
     }
   }
   return pieces;

@@ -29,6 +29,11 @@ absl::Status Linker::CheckTarget(const std::optional<formats::Target>& target) c
                                 ". Add a toolkit that does with --toolkit."));
 }
 
+// 13.0 refuses sm_100 for sm_103; 12.9 and 13.5 take it. Those between are not trusted to.
+bool Linker::TakesEarlierCubin(const formats::Target& target) const {
+  return target.sm / 10 != 10 || release() < Version{13, 0} || release() >= Version{13, 5};
+}
+
 absl::Status Linker::CheckVersion(std::string_view input, const formats::Image& image) const {
   const auto add_toolkit = [](const std::optional<Version>& release) {
     return absl::StrCat("add a ", release ? release->Text() : "newer", " toolkit with --toolkit.");

@@ -33,6 +33,9 @@ class Linker {
   absl::Status CheckTarget(const std::optional<formats::Target>& target) const;
   absl::Status CheckVersion(std::string_view input, const formats::Image& image) const;
 
+  // Whether it takes the cubin of an earlier chip that `target` could run.
+  bool TakesEarlierCubin(const formats::Target& target) const;
+
  private:
   std::string Name() const;
 

@@ -96,7 +96,7 @@ absl::StatusOr<Plan> FindLink(const Task& task, const Node& node) {
 
   absl::Status driver = task.settings.output == v1::KIND_CUBIN
                             ? CheckDriver(node)
-                            : Rejection("the driver's linker gives only cubins");
+                            : Rejection("the driver's linker gives only cubins, not PTX");
   if (!driver.ok() && (!IsRejection(driver) || wanted == v1::BACKEND_DRIVER)) return driver;
   if (driver.ok() && wanted != v1::BACKEND_NVJITLINK) {
     const Linker linker(*node.inventory);

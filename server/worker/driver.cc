@@ -18,11 +18,13 @@
 namespace cujit::worker {
 namespace {
 
-#define CUJIT_DRIVER_FUNCTIONS(X)                                                       \
-  X(Init)                                                                               \
-  X(DriverGetVersion) X(GetErrorName) X(DeviceGetCount) X(DeviceGet) X(DeviceGetName)   \
-      X(DeviceGetAttribute) X(DevicePrimaryCtxRetain) X(CtxSetCurrent) X(LinkCreate_v2) \
-          X(LinkAddData_v2) X(LinkComplete) X(LinkDestroy)
+#define CUJIT_DRIVER_FUNCTIONS(X)                                                                \
+  X(Init)                                                                                        \
+  X(DriverGetVersion)                                                                            \
+  X(GetErrorName)                                                                                \
+  X(DeviceGetCount)                                                                              \
+  X(DeviceGet) X(DeviceGetName) X(DeviceGetAttribute) X(DevicePrimaryCtxRetain) X(CtxSetCurrent) \
+      X(LinkCreate_v2) X(LinkAddData_v2) X(LinkComplete) X(LinkDestroy)
 
 constexpr std::pair<std::string_view, CUjit_option> kOptions[] = {
     {"MAX_REGISTERS", CU_JIT_MAX_REGISTERS},
@@ -155,7 +157,7 @@ class Driver : public Backend {
     result.set_log(errors + options.notes.data());
     if (code == CUDA_SUCCESS) {
       result.set_output(static_cast<const char*>(cubin), size);
-      result.set_error(FindFalseSuccess(job, errors, options.notes.data(), result.output()));
+      result.set_error(FindFalseSuccess(job, {errors, options.notes.data(), result.output()}));
     } else {
       result.set_error(Check(code, failure).message());
     }

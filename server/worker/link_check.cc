@@ -12,35 +12,55 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "server/formats/module.h"
+#include "server/formats/ptx.h"
 
 namespace cujit::worker {
 namespace {
 
 using formats::Symbol;
+using Names = absl::flat_hash_set<std::string_view>;
 
-// Of the images that the linker takes from `bytes`, as far as they can be read.
-absl::StatusOr<std::vector<Symbol>> SymbolsOf(std::string_view bytes, const Job& job) {
+bool HasFlag(const Job& job, std::string_view start) {
+  return std::ranges::any_of(job.flags(),
+                             [&](const std::string& flag) { return flag.starts_with(start); });
+}
+
+// The first line of `text` that holds `marker`; empty if none does.
+std::string_view LineWith(std::string_view text, std::string_view marker) {
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    if (absl::StrContainsIgnoreCase(line, marker)) return absl::StripAsciiWhitespace(line);
+  }
+  return {};
+}
+
+// What the linker takes from some bytes.
+struct Taken {
+  bool lto = false;
+  // Those of the images that can be read.
+  std::vector<Symbol> symbols;
+};
+
+absl::StatusOr<Taken> TakenFrom(std::string_view bytes, const Job& job) {
   CUJIT_ASSIGN_OR_RETURN(const formats::Target target, formats::Target::Parse(job.arch()));
   CUJIT_ASSIGN_OR_RETURN(const formats::Module module, formats::ReadModule(bytes));
-  std::vector<Symbol> all;
+  Taken taken;
   for (const formats::Part& part : module.parts) {
     const formats::Image* image = formats::ChooseImage(part, target, HasFlag(job, "-lto"));
     if (image == nullptr) continue;
+    taken.lto |= image->kind == v1::KIND_LTOIR;
     CUJIT_ASSIGN_OR_RETURN(const std::vector<Symbol> symbols, formats::ReadSymbols(*image));
-    all.insert(all.end(), symbols.begin(), symbols.end());
+    taken.symbols.insert(taken.symbols.end(), symbols.begin(), symbols.end());
   }
-  return all;
+  return taken;
 }
 
 bool IsExported(const Symbol& symbol) {
   return symbol.binding == Symbol::kGlobal || symbol.binding == Symbol::kWeak;
 }
 
-std::string FindLostKernel(const Job& job, const absl::flat_hash_set<std::string_view>& kernels) {
-  bool pruned = false;
+std::string FindUnmatchedPattern(const Job& job, const Names& kernels) {
   for (std::string_view flag : job.flags()) {
     if (!absl::ConsumePrefix(&flag, "-kernels-used=")) continue;
-    pruned = true;
     const std::string pattern = absl::StrCat("*", flag, "*");
     if (std::ranges::none_of(kernels, [&](std::string_view kernel) {
           return fnmatch(pattern.c_str(), std::string(kernel).c_str(), 0) == 0;
@@ -48,11 +68,37 @@ std::string FindLostKernel(const Job& job, const absl::flat_hash_set<std::string
       return absl::StrCat("kernels_used names '", flag, "', which matches no kernel");
     }
   }
+  return "";
+}
+
+// A kernel that is not among the output's `kernels`, or a symbol that the LTO-IR defines too.
+std::string CompareWithInputs(const Job& job, std::string_view lto_as_ptx, const Names& kernels) {
+  const bool pruned = HasFlag(job, "-kernels-used=");
+  const auto is_lost = [&](const Symbol& symbol) {
+    return !pruned && symbol.type == Symbol::kKernel && IsExported(symbol) &&
+           !kernels.contains(symbol.name);
+  };
+  const auto lost = [&](const Symbol& symbol, std::string_view place, std::string_view advice) {
+    return absl::StrCat("the linker lost the kernel '", symbol.name, "' of ", place,
+                        HasFlag(job, "-variables-used=")
+                            ? ". With variables_used, give kernels_used too."
+                            : advice);
+  };
+  absl::flat_hash_set<std::string> in_lto;
+  for (const Symbol& symbol : formats::PtxSymbols(lto_as_ptx)) {
+    if (is_lost(symbol))
+      return lost(symbol, "the LTO-IR", ". List it in @llvm.used, or send the NVVM IR itself.");
+    if (symbol.binding == Symbol::kGlobal) in_lto.insert(symbol.name);
+  }
   for (const JobInput& input : job.inputs()) {
-    if (pruned || input.library()) continue;
-    for (const Symbol& symbol : SymbolsOf(input.data(), job).value_or(std::vector<Symbol>())) {
-      if (symbol.type == Symbol::kKernel && IsExported(symbol) && !kernels.contains(symbol.name)) {
-        return absl::StrCat("the linker lost the kernel '", symbol.name, "' of ", input.name());
+    if (input.library()) continue;
+    for (const Symbol& symbol : TakenFrom(input.data(), job).value_or(Taken()).symbols) {
+      if (is_lost(symbol)) return lost(symbol, input.name(), "");
+      // An archive's member that nothing needs is left out, so it clashes with nothing.
+      if (input.kind() != v1::KIND_ARCHIVE && symbol.binding == Symbol::kGlobal &&
+          in_lto.contains(symbol.name)) {
+        return absl::StrCat("'", symbol.name, "' is defined both in ", input.name(),
+                            " and in the LTO-IR");
       }
     }
   }
@@ -61,49 +107,53 @@ std::string FindLostKernel(const Job& job, const absl::flat_hash_set<std::string
 
 }  // namespace
 
-std::string_view LineWith(std::string_view text, std::string_view marker) {
-  for (const std::string_view line : absl::StrSplit(text, '\n')) {
-    if (absl::StrContainsIgnoreCase(line, marker)) return absl::StripAsciiWhitespace(line);
+std::vector<const JobInput*> DoubtfulLtoInputs(const Job& job) {
+  std::vector<const JobInput*> inputs;
+  bool doubtful = false;
+  for (const JobInput& input : job.inputs()) {
+    if (input.library() || !HasFlag(job, "-lto")) continue;
+    const bool lto = TakenFrom(input.data(), job).value_or(Taken()).lto;
+    if (lto) inputs.push_back(&input);
+    doubtful |= !lto || !input.made_here();
   }
-  return {};
+  if (!doubtful) inputs.clear();
+  return inputs;
 }
 
-bool HasFlag(const Job& job, std::string_view flag) {
-  return std::ranges::find(job.flags(), flag) != job.flags().end();
-}
-
-std::string FindFalseSuccess(const Job& job, std::string_view errors, std::string_view notes,
-                             std::string_view output) {
+std::string FindFalseSuccess(const Job& job, const LinkReport& report) {
   for (const std::string_view marker : {"error ", "error:", "fatal "}) {
-    if (const std::string_view line = LineWith(errors, marker); !line.empty()) {
+    if (const std::string_view line = LineWith(report.errors, marker); !line.empty()) {
       return absl::StrCat("the inputs do not link: ", line);
     }
   }
   // With LTO the assembler defines such a variable itself.
-  if (const std::string_view line = LineWith(notes, "Unresolved extern variable"); !line.empty()) {
+  if (const std::string_view line = LineWith(report.notes, "Unresolved extern variable");
+      !line.empty()) {
     const std::vector<std::string_view> pieces = absl::StrSplit(line, '\'');
     return absl::StrCat("no input defines the variable '", pieces.size() > 1 ? pieces[1] : line,
                         "'");
   }
-  if (output.empty()) return "the linker gave no output";
-  const absl::StatusOr<std::vector<Symbol>> symbols = SymbolsOf(output, job);
-  if (!symbols.ok())
-    return absl::StrCat("the linker's output is unusable: ", symbols.status().message());
+  if (report.output.empty()) return "the linker gave no output";
+  const absl::StatusOr<Taken> output = TakenFrom(report.output, job);
+  if (!output.ok())
+    return absl::StrCat("the linker's output is unusable: ", output.status().message());
 
   // nvJitLink does notice an undefined symbol when it makes a cubin, and knows best which of them
   // the driver provides.
   const bool check_undefined =
       !job.partial() && (job.backend() == v1::BACKEND_DRIVER || job.output() == v1::KIND_PTX);
-  absl::flat_hash_set<std::string_view> kernels;
+  Names kernels;
   bool has_variable = false;
-  for (const Symbol& symbol : *symbols) {
+  for (const Symbol& symbol : output->symbols) {
     if (check_undefined && formats::IsUnresolved(symbol))
       return absl::StrCat("no input defines '", symbol.name, "'");
     if (symbol.type == Symbol::kKernel) kernels.insert(symbol.name);
     has_variable |= symbol.type == Symbol::kVariable && IsExported(symbol) &&
                     !symbol.name.starts_with("__nv") && !symbol.name.starts_with(".nv");
   }
-  if (std::string lost = FindLostKernel(job, kernels); !lost.empty()) return lost;
+  if (std::string fault = FindUnmatchedPattern(job, kernels); !fault.empty()) return fault;
+  if (std::string fault = CompareWithInputs(job, report.lto_as_ptx, kernels); !fault.empty())
+    return fault;
   if (!job.partial() && kernels.empty() && !has_variable) {
     return absl::StrCat(
         "the result of linking ", job.inputs(0).name(),
@@ -111,23 +161,6 @@ std::string FindFalseSuccess(const Job& job, std::string_view errors, std::strin
         " has no kernel, so the linker kept nothing. Link it with the code that calls it.");
   }
   return "";
-}
-
-std::string PtxUsingFunctionsOutsideLto(const Job& job) {
-  std::string uses;
-  absl::flat_hash_set<std::string> seen;
-  for (const JobInput& input : job.inputs()) {
-    if (input.library()) continue;
-    for (const Symbol& symbol : SymbolsOf(input.data(), job).value_or(std::vector<Symbol>())) {
-      if (symbol.type != Symbol::kFunction || symbol.binding != Symbol::kGlobal ||
-          !seen.insert(symbol.name).second)
-        continue;
-      absl::StrAppend(&uses, ".extern .func ", symbol.name,
-                      "();\n.visible .global .u64 __cujit_use_", seen.size(), " = ", symbol.name,
-                      ";\n");
-    }
-  }
-  return uses.empty() ? "" : ".version 7.0\n.target sm_50\n.address_size 64\n" + uses;
 }
 
 }  // namespace cujit::worker

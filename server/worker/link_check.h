@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "server/worker/protocol.pb.h"
 
@@ -10,20 +11,21 @@ namespace cujit::worker {
 
 // The linkers report success after losing kernels, inputs and symbols. These find out.
 
-// Why a link that reported success is not one; empty if it is. `errors` is all that the linker
-// wrote to its error log or the console, and `notes` its information log.
-std::string FindFalseSuccess(const Job& job, std::string_view errors, std::string_view notes,
-                             std::string_view output);
+// The inputs of LTO-IR that may hide a fault, since it is opaque: a kernel that the link drops, or
+// a symbol that another input defines too.
+std::vector<const JobInput*> DoubtfulLtoInputs(const Job& job);
 
-// A function defined both in LTO-IR and in another input goes unnoticed unless something outside
-// the LTO-IR uses it. This is PTX that uses every function of those other inputs; empty if they
-// have none.
-std::string PtxUsingFunctionsOutsideLto(const Job& job);
+struct LinkReport {
+  // All that the linker wrote to its error log or the console, and its information log.
+  std::string_view errors;
+  std::string_view notes;
+  std::string_view output;
+  // PTX with all that the doubtful inputs define.
+  std::string_view lto_as_ptx;
+};
 
-// The first line of `text` that holds `marker`; empty if none does.
-std::string_view LineWith(std::string_view text, std::string_view marker);
-
-bool HasFlag(const Job& job, std::string_view flag);
+// Why a link that reported success is not one; empty if it is.
+std::string FindFalseSuccess(const Job& job, const LinkReport& report);
 
 }  // namespace cujit::worker
 

@@ -15,10 +15,13 @@
 namespace cujit::worker {
 namespace {
 
-#define CUJIT_NVJITLINK_FUNCTIONS(X)                                                            \
-  X(Create)                                                                                     \
-  X(Destroy) X(AddData) X(Complete) X(GetLinkedCubinSize) X(GetLinkedCubin) X(GetLinkedPtxSize) \
-      X(GetLinkedPtx) X(GetErrorLogSize) X(GetErrorLog) X(GetInfoLogSize) X(GetInfoLog)
+#define CUJIT_NVJITLINK_FUNCTIONS(X)                                                             \
+  X(Create)                                                                                      \
+  X(Destroy)                                                                                     \
+  X(AddData)                                                                                     \
+  X(Complete)                                                                                    \
+  X(GetLinkedCubinSize) X(GetLinkedCubin) X(GetLinkedPtxSize) X(GetLinkedPtx) X(GetErrorLogSize) \
+      X(GetErrorLog) X(GetInfoLogSize) X(GetInfoLog)
 
 struct Api {
 #define CUJIT_DECLARE(name) \
@@ -152,8 +155,7 @@ class NvJitLink : public Backend {
     result.set_log(errors + notes);
     if (link.ok()) {
       result.set_output(link.Output(job.output()));
-      result.set_error(FindFalseSuccess(job, errors, notes, result.output()));
-      if (result.error().empty()) result.set_error(FindHiddenDuplicate(job));
+      result.set_error(FindFalseSuccess(job, {errors, notes, result.output(), LtoAsPtx(job)}));
     } else {
       result.set_error(absl::StrCat(failure, " (nvJitLink error ", link.code(), ")"));
     }
@@ -164,18 +166,15 @@ class NvJitLink : public Backend {
  private:
   static constexpr int kProbeSm = 80;  // Every release so far has it.
 
-  std::string FindHiddenDuplicate(const Job& job) const {
-    const std::string uses = HasFlag(job, "-lto") ? PtxUsingFunctionsOutsideLto(job) : "";
-    if (uses.empty()) return "";
-    Link link(api_, job.flags());
-    for (const JobInput& input : job.inputs()) link.Add(input.kind(), input.data(), input.name());
-    link.Add(v1::KIND_PTX, uses, "uses");
+  // With --force-device-c, which every release so far takes, LTO removes and hides nothing.
+  std::string LtoAsPtx(const Job& job) const {
+    const std::vector<const JobInput*> inputs = DoubtfulLtoInputs(job);
+    if (inputs.empty()) return "";
+    Link link(api_, std::vector<std::string>{"-arch=" + job.arch(), "-lto", "-ptx", "-O0",
+                                             "-Xnvvm=--force-device-c"});
+    for (const JobInput* input : inputs) link.Add(input->kind(), input->data(), input->name());
     link.Complete();
-    const std::string errors = link.Errors();
-    const std::string_view line = LineWith(errors, "Multiple definition");
-    return line.empty()
-               ? ""
-               : absl::StrCat("a function is defined both in LTO-IR and outside it: ", line);
+    return link.ok() ? link.Output(v1::KIND_PTX) : "";
   }
 
   static std::vector<std::string> Flags(int sm) { return {absl::StrCat("-arch=sm_", sm)}; }

@@ -1,0 +1,133 @@
+#include "tests/support/oracle.h"
+
+#include <nvJitLink.h>
+#include <nvrtc.h>
+#include <nvvm.h>
+
+#include <algorithm>
+
+#include "absl/log/check.h"
+#include "tests/support/paths.h"
+
+namespace cujit::testing {
+
+namespace {
+
+std::vector<const char*> Pointers(const Strings& strings) {
+  std::vector<const char*> pointers;
+  pointers.reserve(strings.size());
+  for (const std::string& text : strings) pointers.push_back(text.c_str());
+  return pointers;
+}
+
+bool Has(const Strings& flags, std::string_view part) {
+  return std::ranges::any_of(
+      flags, [&](const auto& flag) { return flag.find(part) != std::string::npos; });
+}
+
+template <typename Handle, typename GetSize, typename Get>
+std::string Bytes(Handle handle, GetSize get_size, Get get) {
+  size_t size = 0;
+  get_size(handle, &size);
+  std::string bytes(size, '\0');
+  if (size > 0) get(handle, bytes.data());
+  return bytes;
+}
+
+std::string Text(const std::string& bytes) { return bytes.substr(0, bytes.find('\0')); }
+
+std::string Make(const std::string& source, const Strings& flags) {
+  Direct direct = DirectNvrtc({source, flags});
+  CHECK_EQ(direct.code, 0) << direct.log;
+  return std::move(direct.output);
+}
+
+}  // namespace
+
+Direct DirectNvrtc(const Program& program) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const auto& [name, text] : program.headers) {
+    names.push_back(name.c_str());
+    texts.push_back(text.c_str());
+  }
+  nvrtcProgram handle = nullptr;
+  CHECK_EQ(nvrtcCreateProgram(&handle, program.source.c_str(), program.name.c_str(),
+                              static_cast<int>(names.size()), texts.data(), names.data()),
+           NVRTC_SUCCESS);
+  for (const std::string& expression : program.name_expressions)
+    nvrtcAddNameExpression(handle, expression.c_str());
+
+  Strings flags = program.flags;
+  flags.emplace_back("--no-cache");  // Where there is a driver, its cache would answer.
+  if (program.toolkit_headers)
+    flags.insert(flags.end(), {"-I" + PinnedHeaders(), "-I" + PinnedHeaders() + "/cccl"});
+  Direct direct;
+  direct.code = nvrtcCompileProgram(handle, static_cast<int>(flags.size()), Pointers(flags).data());
+  direct.log = Text(Bytes(handle, nvrtcGetProgramLogSize, nvrtcGetProgramLog));
+  if (direct.code == NVRTC_SUCCESS) {
+    direct.output = Has(flags, "-dlto")      ? Bytes(handle, nvrtcGetLTOIRSize, nvrtcGetLTOIR)
+                    : Has(flags, "compute_") ? Text(Bytes(handle, nvrtcGetPTXSize, nvrtcGetPTX))
+                                             : Bytes(handle, nvrtcGetCUBINSize, nvrtcGetCUBIN);
+    for (const std::string& expression : program.name_expressions) {
+      const char* symbol = "";
+      nvrtcGetLoweredName(handle, expression.c_str(), &symbol);
+      direct.lowered_names.emplace_back(symbol);
+    }
+  }
+  nvrtcDestroyProgram(&handle);
+  return direct;
+}
+
+Direct DirectNvJitLink(const NamedTexts& inputs, const Strings& flags) {
+  std::vector<const char*> options = Pointers(flags);
+  options.push_back("-no-cache");
+  nvJitLinkHandle handle = nullptr;
+  Direct direct;
+  direct.code = nvJitLinkCreate(&handle, options.size(), options.data());
+  for (const auto& [name, data] : inputs) {
+    if (direct.code == 0)
+      direct.code =
+          nvJitLinkAddData(handle, NVJITLINK_INPUT_ANY, data.c_str(), data.size(), name.c_str());
+  }
+  if (direct.code == 0) direct.code = nvJitLinkComplete(handle);
+  if (handle == nullptr) return direct;
+  direct.log = Text(Bytes(handle, nvJitLinkGetErrorLogSize, nvJitLinkGetErrorLog)) +
+               Text(Bytes(handle, nvJitLinkGetInfoLogSize, nvJitLinkGetInfoLog));
+  if (direct.code == 0) {
+    direct.output = std::ranges::count(flags, "-ptx") > 0
+                        ? Text(Bytes(handle, nvJitLinkGetLinkedPtxSize, nvJitLinkGetLinkedPtx))
+                        : Bytes(handle, nvJitLinkGetLinkedCubinSize, nvJitLinkGetLinkedCubin);
+  }
+  nvJitLinkDestroy(&handle);
+  return direct;
+}
+
+std::string DirectNvvmLtoIr(const std::string& ir) {
+  nvvmProgram program = nullptr;
+  const char* flags[] = {"-arch=compute_90", "-gen-lto"};
+  nvvmCreateProgram(&program);
+  nvvmAddModuleToProgram(program, ir.data(), ir.size(), "input");
+  CHECK_EQ(nvvmCompileProgram(program, 2, flags), NVVM_SUCCESS);
+  std::string output = Bytes(program, nvvmGetCompiledResultSize, nvvmGetCompiledResult);
+  nvvmDestroyProgram(&program);
+  return output;
+}
+
+std::string MakePtx(const std::string& source, const std::string& sm) {
+  return Make(source, {"-arch=compute_" + sm, "-rdc=true"});
+}
+
+std::string MakeLtoIr(const std::string& source, const std::string& sm) {
+  return Make(source, {"-arch=sm_" + sm, "-dlto"});
+}
+
+std::string MakeRelocatable(const std::string& source, const std::string& sm) {
+  return Make(source, {"-arch=sm_" + sm, "-rdc=true"});
+}
+
+std::string MakeCubin(const std::string& source, const std::string& sm) {
+  return Make(source, {"-arch=sm_" + sm});
+}
+
+}  // namespace cujit::testing

@@ -1,0 +1,33 @@
+#include "tests/support/paths.h"
+
+#include <filesystem>
+
+#include "absl/log/check.h"
+#include "base/files.h"
+
+namespace cujit::testing {
+
+namespace {
+
+std::filesystem::path Required(const char* variable) {
+  const std::string value = GetEnv(variable);
+  CHECK(!value.empty()) << variable << " is not set";
+  return value;
+}
+
+// Taken at once, since a test may change folder.
+const std::filesystem::path kStart = std::filesystem::current_path();
+
+}  // namespace
+
+std::string PinnedToolkit() { return Required("CUJIT_TEST_TOOLKIT"); }
+
+std::string PinnedHeaders() { return PinnedToolkit() + "/targets/x86_64-linux/include"; }
+
+std::string OtherToolkit(std::string_view folder) {
+  return Required("CUJIT_TEST_TOOLKITS") / folder;
+}
+
+std::string Runfile(std::string_view path) { return kStart / path; }
+
+}  // namespace cujit::testing

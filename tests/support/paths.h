@@ -1,0 +1,21 @@
+#ifndef CUJIT_TESTS_SUPPORT_PATHS_H_
+#define CUJIT_TESTS_SUPPORT_PATHS_H_
+
+#include <string>
+#include <string_view>
+
+namespace cujit::testing {
+
+// The root of the pinned CUDA 13.0, and its include folder.
+std::string PinnedToolkit();
+std::string PinnedHeaders();
+
+// The root of a toolkit from tests/toolkits/toolkits.txt.
+std::string OtherToolkit(std::string_view folder);
+
+// The absolute path of a file that Bazel has put beside the test.
+std::string Runfile(std::string_view path);
+
+}  // namespace cujit::testing
+
+#endif  // CUJIT_TESTS_SUPPORT_PATHS_H_
