@@ -15,13 +15,14 @@
 namespace cujit::worker {
 namespace {
 
-#define CUJIT_NVJITLINK_FUNCTIONS(X)                                                             \
-  X(Create)                                                                                      \
-  X(Destroy)                                                                                     \
-  X(AddData)                                                                                     \
-  X(Complete)                                                                                    \
-  X(GetLinkedCubinSize) X(GetLinkedCubin) X(GetLinkedPtxSize) X(GetLinkedPtx) X(GetErrorLogSize) \
-      X(GetErrorLog) X(GetInfoLogSize) X(GetInfoLog)
+#define CUJIT_NVJITLINK_FUNCTIONS(X)                                                      \
+  X(Create)                                                                               \
+  X(Destroy)                                                                              \
+  X(AddData)                                                                              \
+  X(Complete)                                                                             \
+  X(GetLinkedCubinSize)                                                                   \
+  X(GetLinkedCubin) X(GetLinkedPtxSize) X(GetLinkedPtx) X(GetErrorLogSize) X(GetErrorLog) \
+      X(GetInfoLogSize) X(GetInfoLog)
 
 struct Api {
 #define CUJIT_DECLARE(name) \
@@ -93,6 +94,8 @@ class Link {
 
 class NvJitLink : public Backend {
  public:
+  explicit NvJitLink(Library nvrtc) : nvrtc_(std::move(nvrtc)) {}
+
   absl::Status Load(const std::string& path) {
     CUJIT_ASSIGN_OR_RETURN(const SharedLibrary library, SharedLibrary::Open(path));
     // Before 12.3 there is no version call and no plain name, only __nvJitLinkCreate_12_N and so
@@ -181,6 +184,7 @@ class NvJitLink : public Backend {
 
   // Before 13.0, Create takes any target.
   void MeasureTargets(Library& library) const {
+    if (nvrtc_.version() == library.version()) return library.mutable_sms()->CopyFrom(nvrtc_.sms());
     for (int sm = 50; sm < 160; ++sm) {
       if (Link(api_, Flags(sm))
               .Add(v1::KIND_PTX, ".version 7.0\n.target sm_50\n.address_size 64\n", "probe")) {
@@ -216,14 +220,16 @@ class NvJitLink : public Backend {
     return newest;
   }
 
+  const Library nvrtc_;
   Api api_;
   std::string build_id_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Backend>> LoadNvJitLink(const std::string& path) {
-  auto backend = std::make_unique<NvJitLink>();
+absl::StatusOr<std::unique_ptr<Backend>> LoadNvJitLink(const std::string& path,
+                                                       const Library& nvrtc) {
+  auto backend = std::make_unique<NvJitLink>(nvrtc);
   CUJIT_RETURN_IF_ERROR(backend->Load(path));
   return backend;
 }

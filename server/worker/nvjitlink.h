@@ -9,7 +9,9 @@
 namespace cujit::worker {
 
 // PTX, LTO-IR, relocatable cubins and containers of them to a cubin; LTO-IR to PTX.
-absl::StatusOr<std::unique_ptr<Backend>> LoadNvJitLink(const std::string& path);
+// An `nvrtc` of the same release lists the targets, which spares trying each.
+absl::StatusOr<std::unique_ptr<Backend>> LoadNvJitLink(const std::string& path,
+                                                       const Library& nvrtc);
 
 }  // namespace cujit::worker
 

@@ -16,13 +16,14 @@
 namespace cujit::worker {
 namespace {
 
-#define CUJIT_NVVM_FUNCTIONS(X)                                                             \
-  X(GetErrorString)                                                                         \
-  X(CreateProgram)                                                                          \
-  X(DestroyProgram)                                                                         \
-  X(AddModuleToProgram)                                                                     \
-  X(LazyAddModuleToProgram) X(CompileProgram) X(GetCompiledResultSize) X(GetCompiledResult) \
-      X(GetProgramLogSize) X(GetProgramLog)
+#define CUJIT_NVVM_FUNCTIONS(X)                                                        \
+  X(GetErrorString)                                                                    \
+  X(CreateProgram)                                                                     \
+  X(DestroyProgram)                                                                    \
+  X(AddModuleToProgram)                                                                \
+  X(LazyAddModuleToProgram)                                                            \
+  X(CompileProgram) X(GetCompiledResultSize) X(GetCompiledResult) X(GetProgramLogSize) \
+      X(GetProgramLog)
 
 class Nvvm : public Backend {
  public:

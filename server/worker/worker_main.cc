@@ -52,7 +52,8 @@ void Confine(const Setup& setup) {
 }
 
 Probe LoadAll(const Setup& setup, Backends& backends) {
-  const auto load = [&](v1::Backend kind, const std::string& path, auto* loader, Library* library) {
+  const auto load = [&](v1::Backend kind, const std::string& path, const auto& loader,
+                        Library* library) {
     if (path.empty()) return;
     absl::StatusOr<std::unique_ptr<Backend>> backend = loader(path);
     if (!backend.ok()) return library->set_problem(backend.status().message());
@@ -61,7 +62,10 @@ Probe LoadAll(const Setup& setup, Backends& backends) {
   };
   Probe probe;
   load(v1::BACKEND_NVRTC, setup.nvrtc(), LoadNvrtc, probe.mutable_nvrtc());
-  load(v1::BACKEND_NVJITLINK, setup.nvjitlink(), LoadNvJitLink, probe.mutable_nvjitlink());
+  const auto load_linker = [&](const std::string& path) {
+    return LoadNvJitLink(path, probe.nvrtc());
+  };
+  load(v1::BACKEND_NVJITLINK, setup.nvjitlink(), load_linker, probe.mutable_nvjitlink());
   load(v1::BACKEND_NVVM, setup.nvvm(), LoadNvvm, probe.mutable_nvvm());
   load(v1::BACKEND_DRIVER, setup.driver(), LoadDriver, probe.mutable_driver());
   return probe;

@@ -38,18 +38,24 @@ void Footprint() {
   for (int i = 0; i < 200; ++i) daemon.Make(testing::Request({testing::Numbered(i)}));
   CHECK(daemon.Reaches([](const v1::WorkerStats& workers) { return workers.idle() == 0; }));
   const double used = ResidentMiB(daemon.pid());
-  PrintRow("resident memory, idle after 200 compiles", absl::StrFormat("%.0f MiB", used), absl::StrFormat("just started: %.0f MiB", fresh),
-           absl::StrFormat("%.2fx", used / fresh), used < 64 ? "under 64 MiB" : "under 64 MiB, **missed**");
+  PrintRow("resident memory, idle after 200 compiles", absl::StrFormat("%.0f MiB", used),
+           absl::StrFormat("just started: %.0f MiB", fresh), absl::StrFormat("%.2fx", used / fresh),
+           used < 64 ? "under 64 MiB" : "under 64 MiB, **missed**");
 
   std::vector<double> loads(11);
-  for (double& time : loads) time = SecondsFor([] { testing::Execute({.arguments = {testing::Runfile("deploy/bin/cujitd"), "--version"}}); });
+  for (double& time : loads)
+    time = SecondsFor([] {
+      testing::Execute({.arguments = {testing::Runfile("deploy/bin/cujitd"), "--version"}});
+    });
   const double load = Quantile(loads, 0.5);
   const auto row = [&](std::string_view measure, double seconds) {
-    PrintRow(measure, Time(seconds), "`cujitd --version`: " + Time(load), absl::StrFormat("%.1fx the time", seconds / load),
+    PrintRow(measure, Time(seconds), "`cujitd --version`: " + Time(load),
+             absl::StrFormat("%.1fx the time", seconds / load),
              seconds < 0.2 ? "under 200 ms" : "under 200 ms, **missed**");
   };
   row("start to first answer", SecondsToStart(daemon, [&] { daemon.Stats(); }));
-  row("start to first hit", SecondsToStart(daemon, [&] { daemon.Make(testing::Request({testing::Numbered(0)})); }));
+  row("start to first hit",
+      SecondsToStart(daemon, [&] { daemon.Make(testing::Request({testing::Numbered(0)})); }));
 }
 
 }  // namespace cujit::bench

@@ -29,13 +29,17 @@ class EchoStream : public Stream {
 };
 
 struct Echo : v1::CompilerService::CallbackService {
-  grpc::ServerUnaryReactor* Compile(grpc::CallbackServerContext* context, const v1::CompileRequest* /*request*/, v1::CompileResponse* response) override {
+  grpc::ServerUnaryReactor* Compile(grpc::CallbackServerContext* context,
+                                    const v1::CompileRequest* /*request*/,
+                                    v1::CompileResponse* response) override {
     *response = reply;
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
     reactor->Finish(grpc::Status::OK);
     return reactor;
   }
-  Stream* CompileWithFiles(grpc::CallbackServerContext* /*context*/) override { return new EchoStream(reply); }
+  Stream* CompileWithFiles(grpc::CallbackServerContext* /*context*/) override {
+    return new EchoStream(reply);
+  }
 
   v1::CompileResponse reply;
 };
@@ -45,7 +49,11 @@ struct Echo : v1::CompilerService::CallbackService {
 void ServeEcho(const std::string& socket) {
   Echo echo;
   CHECK(echo.reply.ParseFromString(*ReadAll(STDIN_FILENO, "the reply")));
-  grpc::ServerBuilder().AddListeningPort("unix:" + socket, grpc::InsecureServerCredentials()).RegisterService(&echo).BuildAndStart()->Wait();
+  grpc::ServerBuilder()
+      .AddListeningPort("unix:" + socket, grpc::InsecureServerCredentials())
+      .RegisterService(&echo)
+      .BuildAndStart()
+      ->Wait();
 }
 
 }  // namespace cujit::bench

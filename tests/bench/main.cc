@@ -17,7 +17,10 @@ int main(int argc, char** argv) {
   if (wanted.size() == 2 && wanted[0] == "--grpc-echo") bench::ServeEcho(wanted[1]);
 
   using Group = std::pair<std::string, void (*)()>;
-  const std::vector<Group> groups = {{"misses", bench::Misses}, {"workers", bench::Workers}, {"hits", bench::Hits}, {"footprint", bench::Footprint}};
+  const std::vector<Group> groups = {{"misses", bench::Misses},
+                                     {"workers", bench::Workers},
+                                     {"hits", bench::Hits},
+                                     {"footprint", bench::Footprint}};
   for (const std::string& name : wanted) {
     if (std::ranges::count(groups, name, &Group::first) > 0) continue;
     std::cerr << "There is no group '" << name << "'. There are:";

@@ -44,7 +44,8 @@ void MissAtOnce(const Daemon& daemon, int kernels) {
 
 void Misses() {
   const Daemon daemon;
-  for (const auto& [name, source, rounds] : {std::tuple("no headers", kMath, 41), std::tuple("CUB", kCub, 15)}) {
+  for (const auto& [name, source, rounds] :
+       {std::tuple("no headers", kMath, 41), std::tuple("CUB", kCub, 15)}) {
     const auto ours = [&] { Miss(daemon, source); };
     const auto direct = [&] { testing::MakeCubin(Fresh(source)); };
     Race(1, ours, direct);

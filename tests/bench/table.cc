@@ -30,27 +30,36 @@ Pair Race(int rounds, const std::function<void()>& ours, const std::function<voi
   return {Quantile(our_times, 0.5), Quantile(baseline_times, 0.5)};
 }
 
-void PrintHead() { std::cout << "| Measure | cujit | Baseline | Result | Goal |\n|---|---|---|---|---|\n"; }
+void PrintHead() {
+  std::cout << "| Measure | cujit | Baseline | Result | Goal |\n|---|---|---|---|---|\n";
+}
 
-void PrintRow(std::string_view measure, std::string_view ours, std::string_view baseline, std::string_view result, std::string_view goal) {
-  std::cout << absl::StrFormat("| %s | %s | %s | %s | %s |\n", measure, ours, baseline, result, goal) << std::flush;
+void PrintRow(std::string_view measure, std::string_view ours, std::string_view baseline,
+              std::string_view result, std::string_view goal) {
+  std::cout << absl::StrFormat("| %s | %s | %s | %s | %s |\n", measure, ours, baseline, result,
+                               goal)
+            << std::flush;
 }
 
 void PrintCost(std::string_view measure, std::string_view baseline, Pair seconds, double limit) {
   const double ratio = seconds.ours / seconds.baseline;
-  PrintRow(measure, Time(seconds.ours), absl::StrCat(baseline, ": ", Time(seconds.baseline)), absl::StrFormat("%.2fx the time", ratio),
+  PrintRow(measure, Time(seconds.ours), absl::StrCat(baseline, ": ", Time(seconds.baseline)),
+           absl::StrFormat("%.2fx the time", ratio),
            absl::StrFormat("at most %gx%s", limit, ratio <= limit ? "" : ", **missed**"));
 }
 
-void PrintSpeedUp(std::string_view measure, std::string_view baseline, Pair seconds, double factor) {
+void PrintSpeedUp(std::string_view measure, std::string_view baseline, Pair seconds,
+                  double factor) {
   const double ratio = seconds.baseline / seconds.ours;
-  PrintRow(measure, Time(seconds.ours), absl::StrCat(baseline, ": ", Time(seconds.baseline)), absl::StrFormat("%.2fx faster", ratio),
+  PrintRow(measure, Time(seconds.ours), absl::StrCat(baseline, ": ", Time(seconds.baseline)),
+           absl::StrFormat("%.2fx faster", ratio),
            absl::StrFormat("at least %.3gx%s", factor, ratio >= factor ? "" : ", **missed**"));
 }
 
 std::string Time(double seconds) {
   if (seconds < 1e-3) return absl::StrFormat("%.3g us", seconds * 1e6);
-  return seconds < 1 ? absl::StrFormat("%.3g ms", seconds * 1e3) : absl::StrFormat("%.3g s", seconds);
+  return seconds < 1 ? absl::StrFormat("%.3g ms", seconds * 1e3)
+                     : absl::StrFormat("%.3g s", seconds);
 }
 
 }  // namespace cujit::bench

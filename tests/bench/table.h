@@ -23,9 +23,11 @@ struct Pair {
 Pair Race(int rounds, const std::function<void()>& ours, const std::function<void()>& baseline);
 
 void PrintHead();
-void PrintRow(std::string_view measure, std::string_view ours, std::string_view baseline, std::string_view result, std::string_view goal);
+void PrintRow(std::string_view measure, std::string_view ours, std::string_view baseline,
+              std::string_view result, std::string_view goal);
 
-// Rows of times whose goal is ours / baseline at most `limit`, or baseline / ours at least `factor`.
+// Rows of times whose goal is ours / baseline at most `limit`, or baseline / ours at least
+// `factor`.
 void PrintCost(std::string_view measure, std::string_view baseline, Pair seconds, double limit);
 void PrintSpeedUp(std::string_view measure, std::string_view baseline, Pair seconds, double factor);
 
