@@ -18,14 +18,20 @@
 namespace cujit::worker {
 namespace {
 
-#define CUJIT_DRIVER_FUNCTIONS(X)                                                   \
-  X(Init)                                                                           \
-  X(DriverGetVersion)                                                               \
-  X(GetErrorName)                                                                   \
-  X(DeviceGetCount)                                                                 \
-  X(DeviceGet)                                                                      \
-  X(DeviceGetName) X(DeviceGetAttribute) X(DevicePrimaryCtxRetain) X(CtxSetCurrent) \
-      X(LinkCreate_v2) X(LinkAddData_v2) X(LinkComplete) X(LinkDestroy)
+#define CUJIT_DRIVER_FUNCTIONS(X) \
+  X(Init)                         \
+  X(DriverGetVersion)             \
+  X(GetErrorName)                 \
+  X(DeviceGetCount)               \
+  X(DeviceGet)                    \
+  X(DeviceGetName)                \
+  X(DeviceGetAttribute)           \
+  X(DevicePrimaryCtxRetain)       \
+  X(CtxSetCurrent)                \
+  X(LinkCreate_v2)                \
+  X(LinkAddData_v2)               \
+  X(LinkComplete)                 \
+  X(LinkDestroy)
 
 constexpr std::pair<std::string_view, CUjit_option> kOptions[] = {
     {"MAX_REGISTERS", CU_JIT_MAX_REGISTERS},

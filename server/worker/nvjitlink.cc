@@ -15,14 +15,19 @@
 namespace cujit::worker {
 namespace {
 
-#define CUJIT_NVJITLINK_FUNCTIONS(X)                                                      \
-  X(Create)                                                                               \
-  X(Destroy)                                                                              \
-  X(AddData)                                                                              \
-  X(Complete)                                                                             \
-  X(GetLinkedCubinSize)                                                                   \
-  X(GetLinkedCubin) X(GetLinkedPtxSize) X(GetLinkedPtx) X(GetErrorLogSize) X(GetErrorLog) \
-      X(GetInfoLogSize) X(GetInfoLog)
+#define CUJIT_NVJITLINK_FUNCTIONS(X) \
+  X(Create)                          \
+  X(Destroy)                         \
+  X(AddData)                         \
+  X(Complete)                        \
+  X(GetLinkedCubinSize)              \
+  X(GetLinkedCubin)                  \
+  X(GetLinkedPtxSize)                \
+  X(GetLinkedPtx)                    \
+  X(GetErrorLogSize)                 \
+  X(GetErrorLog)                     \
+  X(GetInfoLogSize)                  \
+  X(GetInfoLog)
 
 struct Api {
 #define CUJIT_DECLARE(name) \

@@ -11,15 +11,24 @@
 namespace cujit::worker {
 namespace {
 
-#define CUJIT_NVRTC_FUNCTIONS(X)                                                                  \
-  X(Version)                                                                                      \
-  X(GetErrorString)                                                                               \
-  X(GetNumSupportedArchs)                                                                         \
-  X(GetSupportedArchs)                                                                            \
-  X(CreateProgram)                                                                                \
-  X(DestroyProgram) X(AddNameExpression) X(CompileProgram) X(GetLoweredName) X(GetProgramLogSize) \
-      X(GetProgramLog) X(GetCUBINSize) X(GetCUBIN) X(GetPTXSize) X(GetPTX) X(GetLTOIRSize)        \
-          X(GetLTOIR)
+#define CUJIT_NVRTC_FUNCTIONS(X) \
+  X(Version)                     \
+  X(GetErrorString)              \
+  X(GetNumSupportedArchs)        \
+  X(GetSupportedArchs)           \
+  X(CreateProgram)               \
+  X(DestroyProgram)              \
+  X(AddNameExpression)           \
+  X(CompileProgram)              \
+  X(GetLoweredName)              \
+  X(GetProgramLogSize)           \
+  X(GetProgramLog)               \
+  X(GetCUBINSize)                \
+  X(GetCUBIN)                    \
+  X(GetPTXSize)                  \
+  X(GetPTX)                      \
+  X(GetLTOIRSize)                \
+  X(GetLTOIR)
 
 class Nvrtc : public Backend {
  public:

@@ -16,14 +16,17 @@
 namespace cujit::worker {
 namespace {
 
-#define CUJIT_NVVM_FUNCTIONS(X)                                                        \
-  X(GetErrorString)                                                                    \
-  X(CreateProgram)                                                                     \
-  X(DestroyProgram)                                                                    \
-  X(AddModuleToProgram)                                                                \
-  X(LazyAddModuleToProgram)                                                            \
-  X(CompileProgram) X(GetCompiledResultSize) X(GetCompiledResult) X(GetProgramLogSize) \
-      X(GetProgramLog)
+#define CUJIT_NVVM_FUNCTIONS(X) \
+  X(GetErrorString)             \
+  X(CreateProgram)              \
+  X(DestroyProgram)             \
+  X(AddModuleToProgram)         \
+  X(LazyAddModuleToProgram)     \
+  X(CompileProgram)             \
+  X(GetCompiledResultSize)      \
+  X(GetCompiledResult)          \
+  X(GetProgramLogSize)          \
+  X(GetProgramLog)
 
 class Nvvm : public Backend {
  public:
