@@ -11,6 +11,8 @@ modules:
         - BASIC
       except:
         - PACKAGE_DIRECTORY_MATCH
+  - path: client/cli
+    lint: *internal
   - path: server/rpc
     lint: *internal
   - path: server/worker

@@ -18,11 +18,6 @@ int64_t Nanoseconds(const timespec& time) { return time.tv_sec * 1'000'000'000 +
 
 }  // namespace
 
-void UniqueFd::Reset(int fd) {
-  if (fd_ >= 0) close(fd_);
-  fd_ = fd;
-}
-
 FileStamp FileStamp::Of(const struct stat& info) {
   return {info.st_dev, info.st_ino, info.st_size, Nanoseconds(info.st_mtim),
           Nanoseconds(info.st_ctim)};

@@ -102,6 +102,11 @@ int Reap(pid_t pid) {
   return status;
 }
 
+bool SharesOurMounts(pid_t pid) {
+  const uint64_t mounts = FileStamp::Of(absl::StrCat("/proc/", pid, "/ns/mnt")).inode;
+  return mounts != 0 && mounts == FileStamp::Of("/proc/self/ns/mnt").inode;
+}
+
 std::string DescribeExit(int wait_status) {
   if (!WIFSIGNALED(wait_status)) return absl::StrCat("exit status ", WEXITSTATUS(wait_status));
   return absl::StrCat("signal ", WTERMSIG(wait_status), " (", strsignal(WTERMSIG(wait_status)),

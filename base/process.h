@@ -30,6 +30,9 @@ absl::StatusOr<pid_t> Spawn(const ProcessSpec& spec);
 // Waits for a child to end and returns its wait status.
 int Reap(pid_t pid);
 
+// Whether a path means the same to that process as to this one. False if we cannot tell.
+bool SharesOurMounts(pid_t pid);
+
 // "exit status 4" or "signal 11 (Segmentation fault)".
 std::string DescribeExit(int wait_status);
 

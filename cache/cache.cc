@@ -5,9 +5,6 @@
 namespace cujit::cache {
 namespace {
 
-// How many states of its headers one step remembers.
-constexpr int kMaxCandidates = 16;
-
 std::string RecordKey(char tag, std::string_view name) { return std::string(1, tag).append(name); }
 
 }  // namespace
@@ -15,6 +12,32 @@ std::string RecordKey(char tag, std::string_view name) { return std::string(1, t
 std::shared_ptr<const Artifact> Artifact::Of(std::string bytes) {
   const Digest digest = Digest::Of(bytes);
   return std::make_shared<const Artifact>(Artifact{digest, std::move(bytes)});
+}
+
+Candidate ToCandidate(const Result& result, std::string_view manifest) {
+  Candidate candidate;
+  if (!manifest.empty()) candidate.set_manifest(Digest::Of(manifest).bytes());
+  candidate.set_artifact(result.artifact->digest.bytes());
+  if (result.ptx != nullptr) candidate.set_ptx(result.ptx->digest.bytes());
+  candidate.set_log(result.log);
+  candidate.mutable_lowered_names()->Assign(result.lowered_names.begin(),
+                                            result.lowered_names.end());
+  candidate.set_compile_seconds(result.compile_seconds);
+  if (result.user) candidate.set_user(*result.user);
+  return candidate;
+}
+
+std::optional<Result> FromCandidate(
+    const Candidate& candidate,
+    absl::FunctionRef<std::shared_ptr<const Artifact>(const std::string&)> load) {
+  Result result = {load(candidate.artifact()),
+                   candidate.log(),
+                   {candidate.lowered_names().begin(), candidate.lowered_names().end()},
+                   candidate.compile_seconds()};
+  if (!candidate.ptx().empty()) result.ptx = load(candidate.ptx());
+  if (result.artifact == nullptr || (!candidate.ptx().empty() && result.ptx == nullptr))
+    return std::nullopt;
+  return result;
 }
 
 Cache::Cache(const Options& options)
@@ -72,20 +95,46 @@ absl::StatusOr<std::optional<Result>> Cache::Find(const Key& key, Reach reach,
       CUJIT_ASSIGN_OR_RETURN(const bool matches, holds(*manifest));
       if (!matches) continue;
     }
-    const std::string artifact_key = RecordKey(kArtifactTag, candidate.artifact());
-    std::shared_ptr<const Artifact> artifact = LoadArtifact(artifact_key, reach);
-    if (artifact == nullptr) continue;
-
     // In this order, an entry is evicted before the records it needs.
     store_.Touch(RecordKey(kEntryTag, key.hash()));
     if (!candidate.manifest().empty()) store_.Touch(manifest_key);
-    store_.Touch(artifact_key);
-    return Result{std::move(artifact),
-                  candidate.log(),
-                  {candidate.lowered_names().begin(), candidate.lowered_names().end()},
-                  candidate.compile_seconds()};
+    std::optional<Result> result = FromCandidate(candidate, [&](const std::string& digest) {
+      const std::string artifact_key = RecordKey(kArtifactTag, digest);
+      store_.Touch(artifact_key);
+      return LoadArtifact(artifact_key, reach);
+    });
+    if (result) return result;
   }
   return std::nullopt;
+}
+
+std::vector<std::pair<std::shared_ptr<const Manifest>, std::optional<uint32_t>>> Cache::Manifests(
+    const Key& key) {
+  std::vector<std::pair<std::shared_ptr<const Manifest>, std::optional<uint32_t>>> manifests;
+  const std::shared_ptr<const HotEntry> hot = LoadEntry(key, Reach::kDisk);
+  if (hot == nullptr) return manifests;
+  for (const Candidate& candidate : hot->entry.candidates()) {
+    auto manifest = candidate.manifest().empty()
+                        ? std::make_shared<const Manifest>()
+                        : LoadManifest(RecordKey(kManifestTag, candidate.manifest()), Reach::kDisk);
+    if (manifest != nullptr)
+      manifests.emplace_back(std::move(manifest),
+                             candidate.has_user() ? std::optional(candidate.user()) : std::nullopt);
+  }
+  return manifests;
+}
+
+History Cache::ReadHistory(std::string_view topic) {
+  History history;
+  if (!history.ParseFromString(store_.Get(RecordKey(kHistoryTag, FastHash(topic))).value_or("")))
+    history.Clear();
+  return history;
+}
+
+void Cache::WriteHistory(std::string_view topic, const History& history) {
+  const std::string bytes = history.SerializeAsString();
+  const Record records[] = {{RecordKey(kHistoryTag, FastHash(topic)), bytes}};
+  store_.Put(records);
 }
 
 std::shared_ptr<const Artifact> Cache::FindArtifact(const Digest& digest, Reach reach) {
@@ -101,12 +150,7 @@ bool Cache::Insert(const Key& key, const std::shared_ptr<const Manifest>& manife
   auto hot = std::make_shared<HotEntry>();
   hot->material = key.material();
   hot->entry.set_material_digest(Digest::Of(key.material()).bytes());
-  Candidate& fresh = *hot->entry.add_candidates();
-  if (!manifest_bytes.empty()) fresh.set_manifest(Digest::Of(manifest_bytes).bytes());
-  fresh.set_artifact(result.artifact->digest.bytes());
-  fresh.set_log(result.log);
-  fresh.mutable_lowered_names()->Assign(result.lowered_names.begin(), result.lowered_names.end());
-  fresh.set_compile_seconds(result.compile_seconds);
+  const Candidate& fresh = *hot->entry.add_candidates() = ToCandidate(result, manifest_bytes);
   const std::string entry_key = RecordKey(kEntryTag, key.hash());
   const std::string manifest_key = RecordKey(kManifestTag, fresh.manifest());
   const std::string artifact_key = RecordKey(kArtifactTag, fresh.artifact());
@@ -122,6 +166,8 @@ bool Cache::Insert(const Key& key, const std::shared_ptr<const Manifest>& manife
   std::vector<Record> records = {{entry_key, entry_bytes}};
   if (!manifest_bytes.empty()) records.push_back({manifest_key, manifest_bytes});
   records.push_back({artifact_key, result.artifact->bytes});
+  const std::string ptx_key = RecordKey(kArtifactTag, fresh.ptx());
+  if (result.ptx != nullptr) records.push_back({ptx_key, result.ptx->bytes});
   if (!store_.Put(records)) return false;
 
   // A manifest that is already in memory keeps its mark.
@@ -129,6 +175,7 @@ bool Cache::Insert(const Key& key, const std::shared_ptr<const Manifest>& manife
     memory_.Insert(manifest_key, manifest, manifest->record.SpaceUsedLong());
   }
   memory_.Insert(artifact_key, result.artifact, result.artifact->bytes.size());
+  if (result.ptx != nullptr) memory_.Insert(ptx_key, result.ptx, result.ptx->bytes.size());
   memory_.Insert(entry_key, hot, hot->material.size() + entry_bytes.size());
   return true;
 }

@@ -30,7 +30,21 @@ struct Result {
   std::string log;
   std::vector<std::string> lowered_names;
   double compile_seconds = 0;
+  // Null but for a verbatim job's cubin.
+  std::shared_ptr<const Artifact> ptx;
+  // Whose request it was made for.
+  std::optional<uint32_t> user;
 };
+
+// How many states of its headers one step remembers.
+inline constexpr int kMaxCandidates = 16;
+
+// A result as its record has it. `manifest` is the manifest's record.
+Candidate ToCandidate(const Result& result, std::string_view manifest);
+// Nothing if `load`, given a digest, finds one of its artifacts missing.
+std::optional<Result> FromCandidate(
+    const Candidate& candidate,
+    absl::FunctionRef<std::shared_ptr<const Artifact>(const std::string&)> load);
 
 // How far a look-up may go.
 enum class Reach { kMemory, kDisk };
@@ -50,6 +64,14 @@ class Cache {
   explicit Cache(const Options& options);
 
   absl::StatusOr<std::optional<Result>> Find(const Key& key, Reach reach, ManifestCheck holds);
+
+  // Every state of the files that the key has a result for, newest first, and whose that was.
+  std::vector<std::pair<std::shared_ptr<const Manifest>, std::optional<uint32_t>>> Manifests(
+      const Key& key);
+
+  // `topic` is any bytes. The caller serialises changes.
+  History ReadHistory(std::string_view topic);
+  void WriteHistory(std::string_view topic, const History& history);
 
   // Null if it is not there.
   std::shared_ptr<const Artifact> FindArtifact(const Digest& digest, Reach reach);

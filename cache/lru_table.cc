@@ -90,7 +90,7 @@ absl::Status LruTable::Write(std::span<const Record> records, uint64_t first_sta
   for (const Record& record : records) {
     const uint64_t stamp = next_stamp++;
     CUJIT_ASSIGN_OR_RETURN(const std::optional<Slot> old, FindSlot(record.key));
-    if (old && record.key.front() != kEntryTag) {
+    if (old && (record.key.front() == kArtifactTag || record.key.front() == kManifestTag)) {
       Move(record.key, *old, stamp, batch);
       continue;
     }

@@ -18,6 +18,7 @@ namespace cujit::cache {
 // A record's key starts with one of these.
 inline constexpr char kArtifactTag = 'a';
 inline constexpr char kEntryTag = 'e';
+inline constexpr char kHistoryTag = 'h';
 inline constexpr char kManifestTag = 'm';
 
 struct Record {

@@ -20,15 +20,17 @@ for program in "${programs[@]}"; do
     install -m755 "$env/lib/$library" "$stage/lib/cujit/"
   done
 done
+install -m755 deploy/libexec/cujit/libnvrtc.so.* "$stage/libexec/cujit/"
 install -m644 proto/cujit/v1/*.proto "$stage/share/cujit/proto/cujit/v1/"
 
 (
   cd "$stage"
   # In this order: strip damages what patchelf has rewritten.
-  "$env/bin/$triple-strip" --strip-unneeded "${programs[@]}" lib/cujit/*
+  "$env/bin/$triple-strip" --strip-unneeded "${programs[@]}" lib/cujit/* libexec/cujit/libnvrtc.so.*
   # An RPATH, not a RUNPATH, so that LD_LIBRARY_PATH cannot swap in another Protobuf.
   "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/../lib/cujit" bin/*
-  "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/../../lib/cujit" libexec/cujit/*
+  "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/../../lib/cujit" libexec/cujit/cujit-worker
+  "$env/bin/patchelf" --remove-rpath libexec/cujit/libnvrtc.so.*
   "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN" lib/cujit/*
 )
 

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <cerrno>
 #include <climits>
 #include <filesystem>
@@ -70,6 +72,18 @@ absl::StatusOr<DaemonFolder> DaemonFolder::Open(const std::string& path) {
   }
   CUJIT_ASSIGN_OR_RETURN(const fs::path temporary, TemporaryFolder());
   return DaemonFolder(temporary);
+}
+
+absl::StatusOr<UniqueFd> ListenAt(const std::string& path) {
+  constexpr int kBacklog = 4096;
+  CUJIT_ASSIGN_OR_RETURN(const SocketAlias alias, SocketAlias::For(path));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  alias.name().copy(address.sun_path, sizeof address.sun_path - 1);
+  UniqueFd listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      listen(listener.get(), kBacklog) != 0)
+    return ErrnoError("cannot listen on " + path);
+  return listener;
 }
 
 absl::StatusOr<SocketAlias> SocketAlias::For(const std::string& path) {

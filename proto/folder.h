@@ -24,6 +24,7 @@ class DaemonFolder {
 
   const std::string& path() const { return path_; }
   std::string socket() const { return path_ + "/grpc.sock"; }
+  std::string local_socket() const { return path_ + "/local.sock"; }
   std::string store() const { return path_ + "/store"; }
   std::string log() const { return path_ + "/cujitd.log"; }
   // Locked by the daemon for as long as it lives.
@@ -49,6 +50,9 @@ class SocketAlias {
   UniqueFd folder_;
   std::string name_;
 };
+
+// A listening socket at a path where nothing is.
+absl::StatusOr<UniqueFd> ListenAt(const std::string& path);
 
 }  // namespace cujit
 

@@ -32,6 +32,15 @@ bool ParseSize(const std::string& text, uint64_t& size) {
   return true;
 }
 
+// TOML, less the byte order mark that would become part of the first name.
+class ConfigFile : public CLI::ConfigTOML {
+  std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
+    const std::string text(std::istreambuf_iterator<char>(file), {});
+    std::istringstream clean{std::string(absl::StripPrefix(text, "\xef\xbb\xbf"))};
+    return CLI::ConfigTOML::from_config(clean);
+  }
+};
+
 // Every flag has a variable: --max-size is CUJIT_MAX_SIZE.
 CLI::Option* WithVariable(CLI::Option* option) {
   return option->envname("CUJIT_" + absl::AsciiStrToUpper(absl::StrReplaceAll(
@@ -68,53 +77,140 @@ void AddTime(CLI::App& app, const std::string& name, absl::Duration& time,
       ->default_str(absl::FormatDuration(time));
 }
 
+void AddCount(CLI::App& app, const std::string& name, uint32_t& count, const std::string& help,
+              uint32_t most = 1 << 24) {
+  WithVariable(app.add_option(name, count, help))
+      ->type_name("N")
+      ->check(CLI::Range(1U, most).description(""))
+      ->capture_default_str();
+}
+
+template <typename Text>
+CLI::Option* AddText(CLI::App& app, const std::string& name, Text& text, const std::string& type,
+                     const std::string& help) {
+  return WithVariable(app.add_option(name, text, help))->type_name(type);
+}
+
+void AddEndpoint(CLI::App& app, const std::string& name, std::string& address,
+                 const std::string& help) {
+  AddText(app, name, address, "HOST:PORT", help)->check([](const std::string& text) {
+    const size_t colon = text.rfind(':');
+    uint32_t port = 0;
+    const bool valid = colon != std::string::npos && colon > 0 &&
+                       absl::SimpleAtoi(text.substr(colon + 1), &port) && port <= UINT16_MAX;
+    return valid ? "" : "'" + text + "' is not HOST:PORT, such as 127.0.0.1:7070";
+  });
+}
+
+void AddNode(CLI::App& app, DaemonFlags& flags) {
+  AddText(app, "--dir", flags.dir, "DIR", "The folder for the store, the lock and the sockets");
+  AddText(app, "--toolkit", flags.toolkits, "DIR",
+          "Search this folder for toolkits and device libraries first")
+      ->delimiter(':')
+      ->check(CLI::ExistingDirectory.description(""));
+  AddText(app, "--fallback-toolkit", flags.fallback_toolkits, "DIR", "Search this folder last")
+      ->delimiter(':');
+  WithVariable(app.add_flag("--no-search", flags.no_search,
+                            "Search no folder but those of --toolkit and of requests"));
+  AddText(app, "--driver", flags.driver, "PATH", "The path of libcuda.so.1, or none");
+  AddTime(app, "--idle-timeout", flags.idle_timeout,
+          "Exit after this long without a request or a connected program");
+  AddTime(app, "--drain-timeout", flags.drain_timeout,
+          "How long requests get to finish when the daemon stops");
+  AddEndpoint(app, "--metrics", flags.metrics, "Serve Prometheus metrics at /metrics");
+  app.add_option("--ready-fd", flags.ready_fd,
+                 "Write 'ready', or why not, to this descriptor and close it")
+      ->type_name("FD");
+  app.add_flag("--detach", flags.detach, "Go on in the background, in a new process");
+
+  app.option_defaults()->group("Cache");
+  AddSize(app, "--max-size", flags.max_size, "The most the cache may hold");
+  AddSize(app, "--memory-cache", flags.memory_cache, "How much of it is also kept in memory");
+  AddText(app, "--verify-hits", flags.verify_hits, "FRACTION",
+          "Compile this share of hits again, and count those that differ")
+      ->check(CLI::Range(0., 1.).description(""));
+
+  app.option_defaults()->group("Workers");
+  AddCount(app, "--workers", flags.workers, "The most jobs at once; by default the usable CPUs",
+           4096);
+  AddTime(app, "--worker-idle-timeout", flags.worker_idle_timeout,
+          "End a worker that has idled this long");
+  WithVariable(app.add_flag(
+      "--fresh-workers", flags.fresh_workers,
+      "Give every job a new worker and no precompiled header, for users who distrust each other"));
+  AddSize(app, "--pch-memory", flags.pch_memory,
+          "The most memory for precompiled headers; 0 for none");
+  WithVariable(app.add_flag("--eager-pch", flags.eager_pch,
+                            "Precompile every include prefix at first sight. For testing"));
+}
+
+void AddLimits(CLI::App& app, DaemonFlags& flags) {
+  app.option_defaults()->group("Limits");
+  AddSize(app, "--max-message-size", flags.max_message_size, "The largest request or reply",
+          64 << 10, INT_MAX);
+  AddCount(app, "--max-requests", flags.max_requests, "The most requests that may wait at once");
+  AddSize(app, "--max-bytes-in-flight", flags.max_bytes_in_flight,
+          "The most those may hold together", 64 << 10);
+  AddCount(app, "--max-connections", flags.max_connections, "The most connections to each socket");
+  AddCount(app, "--max-inputs", flags.max_inputs, "The most inputs in a request");
+  AddCount(app, "--max-headers", flags.max_headers,
+           "The most headers a compile may have or look for");
+  AddSize(app, "--max-header-size", flags.max_header_size,
+          "The most bytes of a client's headers in a compile", 1 << 10);
+  AddSize(app, "--max-log-size", flags.max_log_size, "The longest log of a job; 0 for no limit");
+  AddSize(app, "--worker-memory", flags.worker_memory,
+          "The most memory a worker may take; 0 for no limit");
+  AddTime(app, "--compile-timeout", flags.compile_timeout, "The longest a job may run");
+  AddTime(app, "--client-timeout", flags.client_timeout,
+          "How long a client may stall in the middle of a call");
+  AddTime(app, "--quarantine", flags.quarantine,
+          "How long to refuse an input that has killed three workers");
+}
+
+void AddOthers(CLI::App& app, DaemonFlags& flags) {
+  app.option_defaults()->group("Other users and other nodes");
+  AddText(app, "--group", flags.group, "NAME", "Admit this group's members to the sockets");
+  AddEndpoint(app, "--listen", flags.listen,
+              "Serve gRPC on TCP too. Beyond loopback this needs TLS, and certificates or a token");
+  AddText(app, "--tls-cert", flags.tls_cert, "FILE", "The daemon's certificate chain, in PEM");
+  AddText(app, "--tls-key", flags.tls_key, "FILE", "Its private key");
+  AddText(app, "--tls-client-ca", flags.tls_client_ca, "FILE",
+          "Admit clients whose certificates this authority has signed");
+  AddText(app, "--read-only-client", flags.read_only_clients, "NAME",
+          "A certificate of this name may ask and fetch, but not compile")
+      ->delimiter(',');
+  AddText(app, "--token-file", flags.token_file, "FILE", "Admit clients that send this token");
+  AddText(app, "--read-only-token-file", flags.read_only_token_file, "FILE",
+          "The same, to ask and fetch only");
+  AddText(app, "--shared-cache", flags.shared_cache, "URL",
+          "Share results through Valkey or Redis: redis://HOST:PORT, or rediss:// for TLS");
+  AddText(app, "--shared-cache-key", flags.shared_cache_key, "FILE",
+          "The fleet's secret, which signs those results");
+  AddText(app, "--shared-cache-password-file", flags.shared_cache_password_file, "FILE",
+          "The server's password");
+  AddText(app, "--shared-cache-ca", flags.shared_cache_ca, "FILE",
+          "The authority of its certificate. Default: the system's");
+  AddTime(app, "--shared-cache-lifetime", flags.shared_cache_lifetime,
+          "How long a shared result lasts");
+}
+
 }  // namespace
 
 std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
   DaemonFlags flags{.workers = UsableCpus()};
   CLI::App app("The cujit daemon: compiles GPU code once for every process on a node.", "cujitd");
-  app.footer("A TIME of 0 or inf means no limit.");
+  app.footer(
+      "A TIME of 0 or inf means no limit. The command line wins over the file, and that over the "
+      "environment.");
   app.set_version_flag("--version", absl::StrCat("cujitd ", kVersion));
   WithVariable(
-      app.add_option("--dir", flags.dir, "The folder for the store, the lock and the socket"))
-      ->type_name("DIR");
-  WithVariable(app.add_option("--toolkit", flags.toolkits,
-                              "Search this folder for toolkits and device libraries first"))
-      ->type_name("DIR")
-      ->delimiter(':')
-      ->check(CLI::ExistingDirectory.description(""));
-  WithVariable(
-      app.add_option("--fallback-toolkit", flags.fallback_toolkits, "Search this folder last"))
-      ->type_name("DIR")
-      ->delimiter(':');
-  WithVariable(app.add_flag("--no-search", flags.no_search,
-                            "Search no folder but those of --toolkit and of requests"));
-  WithVariable(app.add_option("--driver", flags.driver, "The path of libcuda.so.1, or none"))
-      ->type_name("PATH");
-  AddSize(app, "--max-size", flags.max_size, "The most the cache may hold");
-  AddSize(app, "--memory-cache", flags.memory_cache, "How much of it is also kept in memory");
-  AddSize(app, "--max-message-size", flags.max_message_size, "The largest request or reply",
-          64 << 10, INT_MAX);
-  WithVariable(app.add_option("--max-requests", flags.max_requests,
-                              "The most requests that may wait at once"))
-      ->check(CLI::Range(1, 1 << 20).description(""))
-      ->capture_default_str();
-  WithVariable(app.add_option("--workers", flags.workers,
-                              "The most jobs at once; by default the usable CPUs"))
-      ->check(CLI::Range(1, 4096).description(""))
-      ->capture_default_str();
-  AddSize(app, "--worker-memory", flags.worker_memory,
-          "The most memory a worker may take; 0 for no limit");
-  AddTime(app, "--compile-timeout", flags.compile_timeout, "The longest a job may run");
-  AddTime(app, "--worker-idle-timeout", flags.worker_idle_timeout,
-          "End a worker that has idled this long");
-  AddTime(app, "--drain-timeout", flags.drain_timeout,
-          "How long requests get to finish when the daemon stops");
-  AddTime(app, "--idle-timeout", flags.idle_timeout, "Exit after this long without a request");
-  app.add_option("--ready-fd", flags.ready_fd,
-                 "Write 'ready', or why not, to this descriptor and close it")
-      ->type_name("FD");
-  app.add_flag("--detach", flags.detach, "Go on in the background, in a new process");
+      app.set_config("--config", "", "Read flags from this file, one to a line: max-size = 20G"))
+      ->type_name("FILE");
+  app.config_formatter(std::make_shared<ConfigFile>())
+      ->allow_config_extras(CLI::config_extras_mode::error);
+  AddNode(app, flags);
+  AddLimits(app, flags);
+  AddOthers(app, flags);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <cerrno>
 #include <csignal>
 #include <iostream>
@@ -15,7 +17,8 @@
 #include "base/version.h"
 #include "server/flags.h"
 #include "server/log.h"
-#include "server/rpc/grpc_door.h"
+
+#include "server/service.h"
 
 namespace cujit {
 namespace {
@@ -29,17 +32,17 @@ absl::StatusOr<UniqueFd> Lock(const DaemonFolder& folder) {
   return ErrnoError("cannot lock " + folder.daemon_lock());
 }
 
-engine::Engine::Options EngineOptions(const DaemonFlags& flags, const DaemonFolder& folder) {
-  return {.cache = {folder.store(), flags.max_size, flags.memory_cache},
-          .workers = {.program = ProgramFolder() + "/../libexec/cujit/cujit-worker",
-                      .size = flags.workers,
-                      .job_limit = flags.compile_timeout,
-                      .memory_limit = flags.worker_memory,
-                      .idle_limit = flags.worker_idle_timeout},
-          .toolkits = {flags.toolkits, flags.fallback_toolkits, !flags.no_search, flags.driver},
-          .folder = folder.path(),
-          .max_message_bytes = flags.max_message_size,
-          .max_requests = flags.max_requests};
+// As sd_notify does, for a unit of Type=notify.
+void TellServiceManager(std::string_view state) {
+  const std::string path = GetEnv("NOTIFY_SOCKET");
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.empty() || path.size() > sizeof address.sun_path) return;
+  path.copy(address.sun_path, path.size());
+  if (path.starts_with('@')) address.sun_path[0] = '\0';
+  const UniqueFd manager(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sendto(manager.get(), state.data(), state.size(), MSG_DONTWAIT,
+         reinterpret_cast<const sockaddr*>(&address),
+         offsetof(sockaddr_un, sun_path) + path.size());
 }
 
 // Must come before any thread starts, since threads inherit the signal mask.
@@ -63,19 +66,21 @@ sigset_t PrepareProcess() {
 }
 
 // Returns why the daemon should stop.
-std::string AwaitEnd(const sigset_t& stop_signals, const rpc::GrpcDoor& door,
-                     absl::Duration idle_timeout, const UniqueFd& lock) {
+std::string AwaitEnd(const sigset_t& stop_signals, Service& service, absl::Duration idle_timeout,
+                     const UniqueFd& lock) {
   constexpr absl::Duration kTick = absl::Seconds(1);
-  for (bool trimmed = false;;) {
+  for (uint64_t quiet_ticks = 0;;) {
     const timespec wait = absl::ToTimespec(std::min(kTick, idle_timeout));
     if (sigtimedwait(&stop_signals, nullptr, &wait) > 0) return "asked to stop";
-    const absl::Duration idle = door.IdleFor();
-    if (idle >= idle_timeout) return "idle";
+    const absl::Duration idle = service.IdleFor();
+    if (idle >= idle_timeout && !service.HasClients()) return "idle";
     // No client can reach it any more, and the next one would start a second daemon.
     if (struct stat info; fstat(lock.get(), &info) == 0 && info.st_nlink == 0)
       return "its folder was removed";
-    if (idle >= kTick && !trimmed) malloc_trim(0);
-    trimmed = idle >= kTick;
+    service.Trim();
+    // Once at the start of a quiet spell, and then now and again for what Trim has freed.
+    quiet_ticks = idle >= kTick ? quiet_ticks + 1 : 0;
+    if (quiet_ticks % 30 == 1) malloc_trim(0);
   }
 }
 
@@ -83,26 +88,18 @@ absl::Status Serve(const DaemonFlags& flags, UniqueFd& ready) {
   const sigset_t stop_signals = PrepareProcess();
   CUJIT_ASSIGN_OR_RETURN(const DaemonFolder folder, DaemonFolder::Open(flags.dir));
   CUJIT_ASSIGN_OR_RETURN(const UniqueFd lock, Lock(folder));
-  const engine::Engine::Options options = EngineOptions(flags, folder);
-  if (access(options.workers.program.c_str(), X_OK) != 0)
-    return ErrnoError("cannot run " + options.workers.program);
-
+  CUJIT_ASSIGN_OR_RETURN(const std::unique_ptr<Service> service,
+                         Service::Start(flags, folder, [] { kill(getpid(), SIGTERM); }));
   if (chdir("/") != 0) return ErrnoError("chdir");  // So as to keep no file system busy.
-
-  engine::Engine engine(options);
-  CUJIT_ASSIGN_OR_RETURN(const std::unique_ptr<rpc::GrpcDoor> door,
-                         rpc::GrpcDoor::Open(engine, {.socket_path = folder.socket(),
-                                                      .max_message_bytes = flags.max_message_size,
-                                                      .max_requests = flags.max_requests,
-                                                      .on_stop = [] { kill(getpid(), SIGTERM); }}));
-  LOG(INFO) << "cujitd " << kVersion << " serves unix:" << folder.socket() << " with up to "
+  LOG(INFO) << "cujitd " << kVersion << " serves " << service->addresses() << " with up to "
             << flags.workers << " workers";
   if (ready.valid()) WriteAll(ready.get(), "", kReadyReport).IgnoreError();
   ready.Reset();
+  TellServiceManager("READY=1");
 
-  const std::string reason = AwaitEnd(stop_signals, *door, flags.idle_timeout, lock);
+  const std::string reason = AwaitEnd(stop_signals, *service, flags.idle_timeout, lock);
   LOG(INFO) << "Draining: " << reason;
-  door->Drain(flags.drain_timeout);
+  TellServiceManager("STOPPING=1");
   return absl::OkStatus();
 }
 
@@ -120,7 +117,7 @@ int Main(int argc, char** argv) {
   if (ready.valid())
     WriteAll(ready.get(), "", absl::IsAlreadyExists(status) ? kFolderTakenReport : status.message())
         .IgnoreError();
-  return 3;
+  return absl::IsInvalidArgument(status) ? 2 : 3;
 }
 
 }  // namespace

@@ -147,6 +147,39 @@ void AddFormat(CLI::App& app, const std::string& name, v1::Kind kind, const std:
   });
 }
 
+void AddRun(CLI::App& app, Arguments& arguments) {
+  CLI::App& sub = *app.add_subcommand(
+      "run", "Run a program, unchanged, with its NVRTC calls going to the daemon");
+  sub.usage("cujit run [OPTIONS] -- COMMAND [ARGUMENT...]")
+      ->footer("The exit status is the command's.");
+  sub.preparse_callback([&](size_t) { arguments.command = Command::kRun; });
+  CLI::Option* summary =
+      sub.add_flag("--summary", arguments.summary,
+                   "At the end, print the compiles, the hits and the seconds saved");
+  CLI::Option* record = sub.add_option("--record", arguments.record,
+                                       "Save the requests and their headers, for cujit warm")
+                            ->type_name("FILE");
+  sub.add_option("--nvrtc", arguments.nvrtc,
+                 "The libnvrtc.so that the program would load, where that is not found")
+      ->type_name("PATH");
+  sub.add_flag("--print-env", arguments.print_env,
+               "Print the variables that do the same, and run nothing")
+      ->excludes(summary)
+      ->excludes(record);
+}
+
+// Takes the command off the end of `cujit run`'s arguments, so that no word of it is parsed.
+int TakeCommand(int argc, char** argv, Arguments& arguments) {
+  if (argc < 2 || std::string_view(argv[1]) != "run") return argc;
+  int end = 2;
+  for (std::string_view word; end < argc && (word = argv[end]).starts_with('-') && word != "--";)
+    end += word == "--record" || word == "--nvrtc" ? 2 : 1;
+  if (end < argc)
+    arguments.inputs.assign(argv + end + (std::string_view(argv[end]) == "--" ? 1 : 0),
+                            argv + argc);
+  return std::min(end, argc);
+}
+
 void AddCommands(CLI::App& app, Arguments& arguments) {
   // A command's options are declared only if it is the one given.
   const auto add = [&](
@@ -180,17 +213,37 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
     sub.add_option(name, arguments.inputs, help)->type_name("")->expected(1)->required();
   };
 
-  add(Command::kCompile, "compile", "Compile or link GPU code", [=, &arguments](CLI::App& sub) {
+  const auto add_compile = [=, &arguments](CLI::App& sub) {
     add_output(sub);
     AddRequest(sub, arguments);
     sub.get_option("FILE")->required();
-  });
+  };
+
+  add(Command::kCompile, "compile", "Compile or link GPU code", add_compile);
+  add(Command::kExplain, "explain", "Say whether that compile would hit, and if not what differs",
+      add_compile);
+  AddRun(app, arguments);
+  add(Command::kWarm, "warm", "Compile what `cujit run --record` has saved",
+      [=, &arguments](CLI::App& sub) {
+        add_one_input(sub, "FILE", "The recording");
+        AddEach(sub, "--arch", "TEXT", "For these targets, in place of the recorded ones",
+                [&](const std::string& text) { arguments.archs.push_back(text); })
+            ->delimiter(',')
+            ->allow_extra_args();
+        AddToolkit(sub, arguments);
+      });
   add(Command::kFetch, "fetch", "Get an earlier result by its digest", [=](CLI::App& sub) {
     add_one_input(sub, "DIGEST", "64 hex digits");
     add_output(sub);
   });
   add(Command::kCaps, "caps", "Show what the node has, and which format to send",
-      [&](CLI::App& sub) { AddToolkit(sub, arguments); });
+      [&](CLI::App& sub) {
+        sub.add_option("ADDRESS", arguments.inputs,
+                       "Ask these daemons, and show what all of them accept")
+            ->type_name("")
+            ->delimiter(',');
+        AddToolkit(sub, arguments);
+      });
   add(Command::kCanLink, "can-link", "Say whether inputs would link, without compiling",
       [&](CLI::App& sub) {
         AddFormat(sub, "--ltoir", v1::KIND_LTOIR,
@@ -224,6 +277,8 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
 }
 
 void Complete(Arguments& arguments) {
+  if (arguments.command == Command::kRun && arguments.inputs.empty() && !arguments.print_env)
+    throw CLI::ValidationError("run needs a command: cujit run -- python train.py");
   if (arguments.json && arguments.output == "-")
     throw CLI::ValidationError("--json and -o - both want standard output");
   if (arguments.command == Command::kCanLink && arguments.inputs.empty() &&
@@ -251,7 +306,7 @@ std::variant<Arguments, ExitStatus> ParseArguments(int argc, char** argv) {
   app.require_subcommand(0, 1);
   try {
     AddCommands(app, arguments);
-    app.parse(argc, argv);
+    app.parse(TakeCommand(argc, argv, arguments), argv);
     if (app.get_subcommands().empty()) {
       std::cerr << app.help();
       return kWrongUsage;

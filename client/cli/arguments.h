@@ -12,20 +12,40 @@ namespace cujit::cli {
 
 enum ExitStatus { kDone = 0, kNo = 1, kWrongUsage = 2, kServiceFailed = 3 };
 
-enum class Command { kCompile, kFetch, kCaps, kCanLink, kFindLib, kInspect, kStats, kClear, kStop };
+enum class Command {
+  kCompile,
+  kExplain,
+  kRun,
+  kWarm,
+  kFetch,
+  kCaps,
+  kCanLink,
+  kFindLib,
+  kInspect,
+  kStats,
+  kClear,
+  kStop
+};
 
 // The command line, understood. No file has been read yet.
 struct Arguments {
   Command command = Command::kCompile;
   bool json = false;
   absl::Duration timeout = absl::InfiniteDuration();
-  // Files, digests, or "-" for standard input.
+  // Files, digests, or "-" for standard input. For run the command, and for caps the addresses.
   std::vector<std::string> inputs;
   std::string output;
   std::vector<std::string> name_expressions;
   // All of the request but its inputs. `extra_sources` holds the names of files.
   v1::CompileRequest request;
   std::vector<v1::Format> formats;
+  // For warm.
+  std::vector<std::string> archs;
+  // For run.
+  bool print_env = false;
+  bool summary = false;
+  std::string record;
+  std::string nvrtc;
 };
 
 // Gives an exit status instead after --help, --version or a mistake, which it has printed.

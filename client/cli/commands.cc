@@ -8,9 +8,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "base/status.h"
 #include "client/cli/json.h"
+#include "client/cli/nodes.h"
 #include "client/cli/progress.h"
+#include "client/cli/run.h"
 #include "client/cli/text.h"
+#include "client/cli/warm.h"
 #include "client/cpp/client.h"
 
 namespace cujit::cli {
@@ -81,6 +85,16 @@ class Runner {
     switch (arguments_.command) {
       case Command::kCompile:
         return Compile();
+      case Command::kExplain:
+        return Explain();
+      case Command::kRun:
+        CUJIT_RETURN_IF_ERROR(RunUnderDropIn(arguments_));
+        return kDone;
+      case Command::kWarm: {
+        const absl::StatusOr<WarmReport> report = Warm(arguments_);
+        return Report(report,
+                      report.ok() && report->failed() == 0 && !report->cut_short() ? kDone : kNo);
+      }
       case Command::kFetch:
         return Deliver(client_.GetArtifact(arguments_.inputs[0], call_));
       case Command::kCaps:
@@ -127,7 +141,7 @@ class Runner {
     CUJIT_ASSIGN_OR_RETURN(v1::CompileRequest request, ReadRequest(arguments_));
     const absl::StatusOr<v1::CompileResponse> reply = [&] {
       const std::string& name = arguments_.inputs[0];
-      const Progress progress("compiling " + name.substr(name.rfind('/') + 1));
+      const Progress progress([&] { return "compiling " + name.substr(name.rfind('/') + 1); });
       return client_.Compile(std::move(request), call_);
     }();
     if (!reply.ok()) return reply.status();
@@ -137,10 +151,20 @@ class Runner {
     return Report(reply, kNo);
   }
 
+  absl::StatusOr<ExitStatus> Explain() const {
+    CUJIT_ASSIGN_OR_RETURN(v1::CompileRequest request, ReadRequest(arguments_));
+    const absl::StatusOr<v1::ExplainResponse> reply = client_.Explain(std::move(request), call_);
+    return Report(reply, reply.ok() && reply->hit() ? kDone : kNo);
+  }
+
   absl::StatusOr<ExitStatus> Caps() const {
     v1::GetCapabilitiesRequest request;
     *request.mutable_toolkit() = arguments_.request.toolkit();
-    return Report(client_.GetCapabilities(request, call_));
+    if (arguments_.inputs.empty()) return Report(client_.GetCapabilities(request, call_));
+    const NodesReport report = SurveyNodes(arguments_.inputs, request, call_);
+    const bool none_answers = std::ranges::none_of(
+        report.nodes(), [](const Node& node) { return node.problem().empty(); });
+    return Report<NodesReport>(report, none_answers ? kServiceFailed : kDone);
   }
 
   absl::StatusOr<ExitStatus> CanLink() const {
@@ -167,7 +191,7 @@ class Runner {
 
   const Arguments& arguments_;
   const CallOptions call_;
-  const Client client_;
+  const Client client_{{.session = false}};
 };
 
 }  // namespace

@@ -9,7 +9,14 @@
 
 namespace cujit::cli {
 
-Progress::Progress(std::string activity) {
+std::string ProgressBar(size_t done, size_t total) {
+  constexpr size_t kWidth = 30;
+  std::string bar(done * kWidth / std::max<size_t>(total, 1), '#');
+  bar.resize(kWidth, ' ');
+  return "[" + bar + "] " + std::to_string(done) + " of " + std::to_string(total);
+}
+
+Progress::Progress(std::function<std::string()> activity) {
   if (isatty(STDERR_FILENO) == 0) return;
   ticker_ = std::jthread([activity = std::move(activity)](const std::stop_token& stop) {
     constexpr char kClearLine[] = "\r\033[K";
@@ -19,7 +26,7 @@ Progress::Progress(std::string activity) {
     int seconds = 0;
     while (!never.wait_for(lock, stop, std::chrono::seconds(1),
                            [&] { return stop.stop_requested(); })) {
-      std::cerr << kClearLine << activity << "... " << ++seconds << " s" << std::flush;
+      std::cerr << kClearLine << activity() << "... " << ++seconds << " s" << std::flush;
     }
     if (seconds > 0) std::cerr << kClearLine << std::flush;
   });

@@ -1,6 +1,7 @@
 #ifndef CUJIT_CLIENT_CLI_PROGRESS_H_
 #define CUJIT_CLIENT_CLI_PROGRESS_H_
 
+#include <functional>
 #include <string>
 #include <thread>
 
@@ -10,11 +11,15 @@ namespace cujit::cli {
 // end. Shows nothing in the first second, or if standard error is not a terminal.
 class Progress {
  public:
-  explicit Progress(std::string activity);
+  // `activity` is called on another thread.
+  explicit Progress(std::function<std::string()> activity);
 
  private:
   std::jthread ticker_;
 };
+
+// "[#####     ] 5 of 10".
+std::string ProgressBar(size_t done, size_t total);
 
 }  // namespace cujit::cli
 

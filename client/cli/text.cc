@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 
 namespace cujit::cli {
 namespace {
@@ -42,6 +43,37 @@ std::string Describe(const v1::LibraryFile& file) {
                       file.arch().empty() ? "" : ", ", file.arch(), "; from ", file.origin(), ")");
 }
 
+// "3 header, 1 not kept", from a message of counts.
+std::string Counts(const google::protobuf::Message& counts) {
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  counts.GetReflection()->ListFields(counts, &fields);
+  return fields.empty() ? "none"
+                        : absl::StrJoin(fields, ", ", [&](std::string* out, const auto* field) {
+                            absl::StrAppend(out, counts.GetReflection()->GetUInt64(counts, field),
+                                            " ", absl::StrReplaceAll(field->name(), {{"_", " "}}));
+                          });
+}
+
+std::string Describe(const v1::Difference& difference) {
+  const auto value = [](const std::string& text) { return text.empty() ? "none" : text; };
+  switch (difference.reason()) {
+    case v1::MISS_REASON_FIRST_SEEN:
+      return "the cache has nothing with this content or this name";
+    case v1::MISS_REASON_NOT_KEPT:
+      return "it was compiled before, but " + difference.name();
+    case v1::MISS_REASON_EARLIER_STEP:
+      return "it needs the output of a step that misses";
+    default:
+      break;
+  }
+  const std::string kind = Word(v1::MissReason_Name(difference.reason()));
+  if (difference.name().empty())
+    return absl::StrCat(kind, ": another user's entry has one that this request lacks");
+  return absl::StrCat(kind, ": ", difference.name(), ": ", value(difference.requested()), " now, ",
+                      difference.other_user() ? "something else in another user's entry"
+                                              : value(difference.cached()) + " in the cache");
+}
+
 void AppendToolkit(const v1::Toolkit& toolkit, std::string& out) {
   Row(out, "toolkit", toolkit.version(), " in ", toolkit.root(), " (id ", toolkit.id(), "; from ",
       toolkit.origin(), ")");
@@ -67,6 +99,20 @@ std::string ToText(const v1::CompileResponse& reply) {
                    reply.stored() ? "" : ", not cached", ", digest ", reply.digest(), "\n");
   for (const v1::LoweredName& name : reply.lowered_names())
     absl::StrAppend(&out, name.expression(), " = ", name.symbol(), "\n");
+  return out;
+}
+
+std::string ToText(const v1::ExplainResponse& reply) {
+  if (!reply.error().empty()) return absl::StrCat("rejected: ", reply.error(), "\n");
+  if (reply.hit()) return absl::StrCat("hit: digest ", reply.digest(), "\n");
+  std::string out;
+  for (const v1::ExplainedStep& explained : reply.steps()) {
+    const v1::Step& step = explained.step();
+    absl::StrAppend(&out, Word(v1::CacheOutcome_Name(step.cache())), ": ",
+                    absl::StrJoin(step.inputs(), ", "), " by ", Name(step.backend()), "\n");
+    for (const v1::Difference& difference : explained.differences())
+      absl::StrAppend(&out, "  ", Describe(difference), "\n");
+  }
   return out;
 }
 
@@ -100,6 +146,11 @@ std::string ToText(const v1::GetCapabilitiesResponse& reply) {
     last = std::move(line);
   }
   for (const std::string& problem : reply.problems()) Row(out, "problem", problem);
+  const v1::Confinement& confinement = reply.confinement();
+  Row(out, "confinement", "Landlock ", confinement.landlock() ? "on" : "OFF", ", seccomp ",
+      confinement.seccomp() ? "on" : "OFF",
+      confinement.fresh_workers() ? ", a fresh worker for each job" : "",
+      confinement.problem().empty() ? "" : ": ", confinement.problem());
   const v1::Limits& limits = reply.limits();
   Row(out, "limits", limits.workers(), " workers, ", limits.max_requests(), " requests, ",
       Size(limits.max_message_bytes()), " a message, ",
@@ -155,7 +206,15 @@ std::string ToText(const v1::GetStatsResponse& reply) {
   Row(out, "compiles", reply.compiles(), " in ", Time(reply.compile_seconds()), ": ",
       reply.crashes(), " crashed, ", reply.timeouts(), " timed out, ", reply.cancellations(),
       " cancelled");
+  Row(out, "  because", Counts(reply.miss_reasons()));
   Row(out, "time saved", Time(reply.saved_seconds()));
+  Row(out, "fallbacks", Counts(reply.fallbacks()));
+  Row(out, "precompiled", reply.pch().built(), " built, ", reply.pch().used(), " uses, ",
+      reply.pch().distrusted(), " distrusted, ", Size(reply.pch().size_bytes()), " held");
+  if (reply.verified_hits() > 0)
+    Row(out, "verified", reply.verified_hits(), " hits, of which ", reply.wrong_hits(),
+        " differed");
+  if (reply.quarantined() > 0) Row(out, "quarantined", reply.quarantined(), " requests");
   Row(out, "not stored", reply.not_stored().time_macro(), " for __TIME__ or __DATE__, ",
       reply.not_stored().timed(), " timed, ", reply.not_stored().store_refused(),
       " refused by the store");
@@ -166,6 +225,11 @@ std::string ToText(const v1::GetStatsResponse& reply) {
   Row(out, "", store.evictions(), " evictions, ", store.damaged_reads(), " damaged reads, ",
       store.failed_writes(), " failed writes");
   if (!store.problem().empty()) Row(out, "", "not in use: ", store.problem());
+  if (const v1::FleetStats& fleet = reply.fleet(); reply.has_fleet()) {
+    Row(out, "shared cache", fleet.hits(), " hits, ", fleet.misses(), " misses, ", fleet.writes(),
+        " writes, ", fleet.rejected_records(), " bad records, ", fleet.errors(), " errors",
+        fleet.problem().empty() ? "" : "; skipped: ", fleet.problem());
+  }
   const v1::WorkerStats& workers = reply.workers();
   Row(out, "workers", workers.busy(), " busy and ", workers.idle(), " idle of ", workers.limit(),
       ", ", workers.queued(), " jobs queued");

@@ -5,12 +5,14 @@
 
 #include "cujit/v1/capabilities.pb.h"
 #include "cujit/v1/daemon.pb.h"
+#include "cujit/v1/explain.pb.h"
 
 namespace cujit::cli {
 
 // Replies as people read them. Scripts should use --json.
 
 std::string ToText(const v1::CompileResponse& reply);
+std::string ToText(const v1::ExplainResponse& reply);
 std::string ToText(const v1::GetArtifactResponse& reply);
 std::string ToText(const v1::GetCapabilitiesResponse& reply);
 std::string ToText(const v1::CanLinkResponse& reply);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/socket.h>
-#include <sys/un.h>
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/process.h"
+#include "client/common/system.h"
 #include "proto/folder.h"
 
 namespace cujit {
@@ -84,35 +85,7 @@ bool IsRunning(pid_t pid) {
          !(absl::StrContains(status, "State:\tZ") && absl::StrContains(status, "Threads:\t1\n"));
 }
 
-}  // namespace
-
-absl::StatusOr<DaemonLink> LinkToSocket(const std::string& path) {
-  const auto failure = [&] {
-    return absl::UnavailableError(ErrnoError("no daemon answers at " + path).message());
-  };
-  const absl::StatusOr<SocketAlias> alias = SocketAlias::For(path);
-  if (!alias.ok())
-    return absl::UnavailableError(
-        absl::StrCat("no daemon answers at ", path, ": ", alias.status().message()));
-  sockaddr_un address{.sun_family = AF_UNIX};
-  alias->name().copy(address.sun_path, sizeof address.sun_path - 1);
-  DaemonLink link{UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0))};
-  ucred owner{};
-  socklen_t size = sizeof owner;
-  if (connect(link.socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) !=
-          0 ||
-      getsockopt(link.socket.get(), SOL_SOCKET, SO_PEERCRED, &owner, &size) != 0 ||
-      fcntl(link.socket.get(), F_SETFL, O_NONBLOCK) != 0) {
-    return failure();
-  }
-  const uint64_t mounts = FileStamp::Of(absl::StrCat("/proc/", owner.pid, "/ns/mnt")).inode;
-  link.peer = {.pid = owner.pid,
-               .same_user = owner.uid == geteuid(),
-               .same_mounts = mounts != 0 && mounts == FileStamp::Of("/proc/self/ns/mnt").inode};
-  return link;
-}
-
-absl::StatusOr<DaemonLink> LinkToFolder(const FolderLinkOptions& options) {
+absl::StatusOr<DaemonLink> LinkOrStart(const FolderLinkOptions& options) {
   const absl::StatusOr<DaemonFolder> folder = DaemonFolder::Open(options.dir);
   if (!folder.ok()) return absl::UnknownError(folder.status().message());
   const absl::Time give_up = absl::Now() + kStartLimit;
@@ -139,6 +112,25 @@ absl::StatusOr<DaemonLink> LinkToFolder(const FolderLinkOptions& options) {
     }
     absl::SleepFor(pause);
   }
+}
+
+}  // namespace
+
+absl::StatusOr<DaemonLink> LinkToSocket(const std::string& path) {
+  ucred owner{};
+  UniqueFd socket = common::ConnectTo(path, owner);
+  if (!socket.valid())
+    return absl::UnavailableError(ErrnoError("no daemon answers at " + path).message());
+  return DaemonLink{std::move(socket),
+                    {owner.pid, owner.uid == geteuid(), SharesOurMounts(owner.pid)}};
+}
+
+absl::StatusOr<DaemonLink> LinkToFolder(const FolderLinkOptions& options) {
+  CUJIT_ASSIGN_OR_RETURN(DaemonLink link, LinkOrStart(options));
+  if (link.peer.same_user) return link;
+  return absl::PermissionDeniedError(
+      "the daemon in this user's folder is another user's. Set CUJIT_DIR to a private folder, or "
+      "CUJIT_ADDRESS if that daemon is the one you want.");
 }
 
 absl::Status AwaitExit(const Peer& peer, absl::Time deadline) {

@@ -19,7 +19,7 @@ struct Peer {
   bool same_mounts = false;
 };
 
-// A connected, non-blocking socket to a local daemon.
+// A connected socket to a local daemon.
 struct DaemonLink {
   UniqueFd socket;
   Peer peer;
@@ -37,7 +37,8 @@ struct FolderLinkOptions {
   std::stop_token stop;
 };
 
-// However many clients do this at once, one daemon is started.
+// However many clients do this at once, one daemon is started. PERMISSION_DENIED if the daemon
+// there is another user's: only an address says that such a one is wanted.
 absl::StatusOr<DaemonLink> LinkToFolder(const FolderLinkOptions& options);
 
 // Returns at once if the peer is not a process we can see.

@@ -42,9 +42,4 @@ v1::ToolkitChoice EnvironmentOfThisProcess() {
   return choice;
 }
 
-std::string WorkingDirectory() {
-  const std::unique_ptr<char, void (*)(void*)> folder(get_current_dir_name(), &std::free);
-  return folder == nullptr ? "" : folder.get();
-}
-
 }  // namespace cujit

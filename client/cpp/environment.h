@@ -10,9 +10,6 @@ namespace cujit {
 // Where a Python or CUDA program started here would look for a toolkit.
 v1::ToolkitChoice EnvironmentOfThisProcess();
 
-// As the shell spells it, which is what NVRTC records. Empty if the folder has been removed.
-std::string WorkingDirectory();
-
 }  // namespace cujit
 
 #endif  // CUJIT_CLIENT_CPP_ENVIRONMENT_H_

@@ -2,64 +2,126 @@
 
 #include <algorithm>
 
+#include "base/status.h"
 #include "server/formats/text.h"
 
 namespace cujit::engine {
 namespace {
 
-absl::StatusOr<ClientFiles::File> Convert(v1::File answer) {
-  ClientFiles::File file;
-  cache::PathState& state = file.header.state;
+// A compile that has asked this often will probably want most of what its session knows, and one
+// question about all of that is cheaper than one for each.
+constexpr int kQuestionsBeforeAskingForAll = 8;
+constexpr size_t kMostAskedAhead = 8192;
+
+}  // namespace
+
+ClientFiles::ClientFiles(const Call& call, bool verbatim, FileSessions& sessions,
+                         Counters& counters)
+    : call_(call), verbatim_(verbatim), sessions_(sessions), counters_(counters) {}
+
+FileSession* ClientFiles::Session() {
+  if (session_ == nullptr) session_ = sessions_.Find(call_, verbatim_);
+  return session_.get();
+}
+
+absl::StatusOr<std::shared_ptr<const ClientFile>> ClientFiles::Convert(std::string path,
+                                                                       v1::File& answer) const {
+  ClientFile file{.path = std::move(path), .stamp = answer.stamp()};
   switch (answer.type()) {
     case v1::FILE_TYPE_ABSENT:
-      return file;
+      break;
     case v1::FILE_TYPE_UNREADABLE:
-      state.type = cache::PATH_TYPE_UNREADABLE;
-      return file;
+      file.state.type = cache::PATH_TYPE_UNREADABLE;
+      break;
     case v1::FILE_TYPE_REFUSED:
-      state.type = cache::PATH_TYPE_UNSPECIFIED;
+      file.state.type = cache::PATH_TYPE_UNSPECIFIED;
       file.refusal = answer.reason();
-      return file;
+      break;
     case v1::FILE_TYPE_DIRECTORY:
-      state = {cache::PATH_TYPE_DIRECTORY, {}, answer.device(), answer.inode()};
-      return file;
+      file.state = {cache::PATH_TYPE_DIRECTORY, {}, answer.device(), answer.inode()};
+      break;
     case v1::FILE_TYPE_REGULAR: {
+      counters_.header_bytes += answer.data().size();
       // What is not text goes as it is, for the compiler to judge.
-      std::optional<std::string> clean = formats::CleanText(answer.data()).value_or(std::nullopt);
-      file.header.data = clean ? *std::move(clean) : std::move(*answer.mutable_data());
-      state = {cache::PATH_TYPE_REGULAR, cache::Digest::Of(file.header.data), answer.device(),
-               answer.inode()};
-      return file;
+      std::optional<std::string> clean =
+          verbatim_ ? std::nullopt : formats::CleanText(answer.data()).value_or(std::nullopt);
+      file.text =
+          sessions_.texts().Intern(clean ? *std::move(clean) : std::move(*answer.mutable_data()));
+      file.state = {cache::PATH_TYPE_REGULAR, file.text->digest(), answer.device(), answer.inode()};
+      break;
     }
     default:
       return absl::InvalidArgumentError("a file in the client's answer has no known type");
   }
+  return std::make_shared<const ClientFile>(std::move(file));
 }
 
-}  // namespace
+absl::Status ClientFiles::Ask(const v1::FileQuery& query,
+                              std::span<const std::shared_ptr<const ClientFile>> known) {
+  CUJIT_ASSIGN_OR_RETURN(v1::FileAnswer answer, call_.ask_client(query));
+  const auto& changed = answer.changed();
+  if (answer.files_size() != query.paths_size() + changed.size() ||
+      std::ranges::any_of(changed, [&](uint32_t index) { return index >= known.size(); })) {
+    return absl::InvalidArgumentError("the client's answer does not have one file for each path");
+  }
+  for (int i = 0; i < answer.files_size(); ++i) {
+    const int asked = query.paths_size();
+    CUJIT_ASSIGN_OR_RETURN(const auto file,
+                           Convert(i < asked ? query.paths(i) : known[changed[i - asked]]->path,
+                                   *answer.mutable_files(i)));
+    files_.try_emplace(file->path, file);
+    if (session_ == nullptr) continue;
+    const std::lock_guard lock(session_->mutex);
+    session_->files.erase(file->path);
+    if (file->stamp != 0) session_->files.emplace(file->path, file);
+    session_->size = session_->files.size();
+  }
+  // Those that have changed are there already.
+  for (const std::shared_ptr<const ClientFile>& file : known) files_.try_emplace(file->path, file);
+  return absl::OkStatus();
+}
 
-absl::Status ClientFiles::Fetch(const v1::FileQuery& query) {
-  if (!failure_.ok() || query.paths().empty()) return failure_;
-  failure_ = [&]() -> absl::Status {
-    CUJIT_ASSIGN_OR_RETURN(v1::FileAnswer answer, ask_(query));
-    if (answer.files_size() != query.paths_size()) {
-      return absl::InvalidArgumentError("the client's answer does not have one file for each path");
+absl::Status ClientFiles::Fetch(std::span<const std::string_view> paths) {
+  if (!failure_.ok() || paths.empty()) return failure_;
+  // On an arena, since a hit with CUB's headers has a thousand paths.
+  google::protobuf::Arena arena;
+  v1::FileQuery& query = *google::protobuf::Arena::Create<v1::FileQuery>(&arena);
+  std::vector<std::shared_ptr<const ClientFile>> known;
+  FileSession no_session;
+  FileSession& session = Session() != nullptr ? *session_ : no_session;
+  std::unique_lock lock(session.mutex);
+  for (const std::string_view path : paths) {
+    if (files_.contains(path)) continue;
+    if (const auto found = session.files.find(path); found != session.files.end()) {
+      query.add_known_paths(path);
+      query.add_known_stamps(found->second->stamp);
+      known.push_back(found->second);
+    } else {
+      query.add_paths(path);
     }
-    for (int i = 0; i < query.paths_size(); ++i) {
-      CUJIT_ASSIGN_OR_RETURN(File file, Convert(std::move(*answer.mutable_files(i))));
-      files_[query.paths(i)] = std::make_shared<const File>(std::move(file));
-    }
-    return absl::OkStatus();
-  }();
+  }
+  lock.unlock();
+  files_.reserve(files_.size() + known.size());
+  if (!query.paths().empty() || !known.empty()) failure_ = Ask(query, known);
   return failure_;
 }
 
-absl::StatusOr<std::shared_ptr<const ClientFiles::File>> ClientFiles::Get(const std::string& path) {
-  if (!connected()) return std::make_shared<const File>();
+absl::StatusOr<std::shared_ptr<const ClientFile>> ClientFiles::Get(const std::string& path) {
+  if (!connected()) return std::make_shared<const ClientFile>();
   const std::lock_guard lock(mutex_);
-  v1::FileQuery query;
-  if (!files_.contains(path)) query.add_paths(path);
-  CUJIT_RETURN_IF_ERROR(Fetch(query));
+  CUJIT_RETURN_IF_ERROR(failure_);
+  if (const auto found = files_.find(path); found != files_.end()) return found->second;
+
+  std::vector<std::string_view> paths = {path};
+  ClientFileMap ahead;
+  if (++single_questions_ == kQuestionsBeforeAskingForAll && Session() != nullptr &&
+      session_->size <= kMostAskedAhead) {
+    const std::lock_guard session_lock(session_->mutex);
+    ahead = session_->files;
+    ahead.erase(path);
+    for (const auto& [name, file] : ahead) paths.push_back(name);
+  }
+  CUJIT_RETURN_IF_ERROR(Fetch(paths));
   return files_.at(path);
 }
 
@@ -68,16 +130,14 @@ absl::StatusOr<bool> ClientFiles::Hold(const cache::PathRecords& rows) {
     return std::ranges::all_of(
         rows, [](const auto& row) { return row.type() == cache::PATH_TYPE_ABSENT; });
   }
+  std::vector<std::string_view> paths;
+  paths.reserve(rows.size());
+  for (const cache::PathRecord& row : rows) paths.push_back(row.path());
   const std::lock_guard lock(mutex_);
-  v1::FileQuery query;
-  for (const cache::PathRecord& row : rows) {
-    if (!files_.contains(row.path())) query.add_paths(row.path());
-  }
-  CUJIT_RETURN_IF_ERROR(Fetch(query));
+  CUJIT_RETURN_IF_ERROR(Fetch(paths));
   cache::PathListing listing;
-  return std::ranges::all_of(rows, [&](const auto& row) {
-    return listing.Matches(row, files_.at(row.path())->header.state);
-  });
+  return std::ranges::all_of(
+      rows, [&](const auto& row) { return listing.Matches(row, files_.at(row.path())->state); });
 }
 
 }  // namespace cujit::engine

@@ -1,49 +1,47 @@
 #ifndef CUJIT_SERVER_ENGINE_CLIENT_FILES_H_
 #define CUJIT_SERVER_ENGINE_CLIENT_FILES_H_
 
-#include <functional>
-#include <memory>
-#include <mutex>
-#include <string>
-#include <vector>
+#include <span>
 
-#include "absl/container/flat_hash_map.h"
-#include "cujit/v1/compile.pb.h"
-#include "server/toolkit/node_headers.h"
+#include "server/engine/counters.h"
+#include "server/engine/file_sessions.h"
 
 namespace cujit::engine {
-
-// Puts a question to the client and waits. Called from any thread, one call at a time. It must
-// fail, not hang, once the client has gone.
-using AskClient = std::function<absl::StatusOr<v1::FileAnswer>(const v1::FileQuery&)>;
 
 // The client's files as one request sees them: each path is asked about once, so what is checked
 // is what is compiled. Thread-safe.
 class ClientFiles {
  public:
-  struct File {
-    // The data is cleaned as an input's is. A refused path has PATH_TYPE_UNSPECIFIED.
-    toolkit::HeaderFile header;
-    std::string refusal;
-  };
+  // If the call shows no files, every path is absent. Unless `verbatim`, text is cleaned as an
+  // input's is.
+  ClientFiles(const Call& call, bool verbatim, FileSessions& sessions, Counters& counters);
 
-  // With no `ask`, every path is absent.
-  explicit ClientFiles(AskClient ask) : ask_(std::move(ask)) {}
-
-  absl::StatusOr<std::shared_ptr<const File>> Get(const std::string& path);
+  absl::StatusOr<std::shared_ptr<const ClientFile>> Get(const std::string& path);
 
   // Whether these rows are true for this client. At most one round trip.
   absl::StatusOr<bool> Hold(const cache::PathRecords& rows);
 
-  bool connected() const { return ask_ != nullptr; }
+  bool connected() const { return call_.ask_client != nullptr; }
 
  private:
-  absl::Status Fetch(const v1::FileQuery& query);
+  absl::StatusOr<std::shared_ptr<const ClientFile>> Convert(std::string path,
+                                                            v1::File& answer) const;
+  // These need `mutex_`.
+  FileSession* Session();
+  absl::Status Fetch(std::span<const std::string_view> paths);
+  absl::Status Ask(const v1::FileQuery& query,
+                   std::span<const std::shared_ptr<const ClientFile>> known);
 
-  const AskClient ask_;
+  const Call call_;
+  const bool verbatim_;
+  FileSessions& sessions_;
+  Counters& counters_;
+
   std::mutex mutex_;
   absl::Status failure_;  // Once a question fails, all later ones do.
-  absl::flat_hash_map<std::string, std::shared_ptr<const File>> files_;
+  std::shared_ptr<FileSession> session_;
+  ClientFileMap files_;
+  int single_questions_ = 0;
 };
 
 }  // namespace cujit::engine

@@ -1,24 +1,24 @@
 #ifndef CUJIT_SERVER_ENGINE_EXECUTION_H_
 #define CUJIT_SERVER_ENGINE_EXECUTION_H_
 
-#include <stop_token>
-
 #include "server/engine/scheduler.h"
 
 namespace cujit::engine {
 
-// How a request is being served.
-struct Call {
-  // False on a thread that must not block: the answer then comes from memory or is WouldBlock.
-  bool may_wait = true;
-  std::stop_token stop;
-  // Null if the client shows no files.
-  AskClient ask_client;
+// A plan and what it runs with.
+struct Execution {
+  const v1::CompileRequest& request;
+  plan::Plan plan;
+  Scheduler& scheduler;
+  const Call& call;
+  std::shared_ptr<ClientFiles> files;
 };
 
-// Runs a plan stage by stage, and makes the reply.
-absl::StatusOr<v1::CompileResponse> Execute(const plan::Task& task, plan::Plan plan,
-                                            Scheduler& scheduler, const Call& call);
+// Runs the plan stage by stage, and makes the reply.
+absl::StatusOr<v1::CompileResponse> Execute(Execution execution);
+
+// Looks each step up, and runs none.
+absl::StatusOr<v1::ExplainResponse> Rehearse(Execution execution);
 
 // What is known of a step before it runs.
 v1::Step DescribeStep(const plan::Step& step);

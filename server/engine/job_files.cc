@@ -1,40 +1,58 @@
 #include "server/engine/job_files.h"
 
 #include <algorithm>
-#include <cerrno>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "base/status.h"
+#include "proto/places.h"
 #include "server/formats/text.h"
 #include "server/plan/plan.h"
 
 namespace cujit::engine {
 namespace {
 
-constexpr uint64_t kWorkingDirectoryInode = 1;
+bool IsUnder(std::string_view path, std::string_view folder) {
+  return absl::ConsumePrefix(&path, folder) && (path.empty() || path.starts_with('/'));
+}
 
 }  // namespace
 
-JobFiles::JobFiles(const worker::Job& job, std::span<const toolkit::Mount> mounts,
-                   toolkit::NodeHeaders& node_headers, GetClientFile get_client_file)
-    : job_(job),
-      mounts_(mounts),
-      node_headers_(node_headers),
-      get_client_file_(std::move(get_client_file)),
-      last_inode_(kWorkingDirectoryInode) {}
+bool JobFiles::IsToolkitPath(std::string_view path) const {
+  return std::ranges::any_of(sources_.mounts, [&](const toolkit::Mount& mount) {
+    return IsUnder(path, mount.virtual_path);
+  });
+}
 
-absl::StatusOr<std::shared_ptr<const ClientFiles::File>> JobFiles::FromClient(
-    const std::string& path) {
+absl::StatusOr<toolkit::HeaderFile> JobFiles::FromToolkit(const std::string& path, bool want_data) {
+  toolkit::HeaderFile file = sources_.node_headers.Read(sources_.mounts, path, want_data);
+  const auto [seen, added] = toolkit_files_.try_emplace(path, file.state);
+  if (added) *manifest_->record.add_toolkit() = toolkit_listing_.Record(path, file.state);
+  if (seen->second.type != file.state.type || seen->second.digest != file.state.digest)
+    return absl::AbortedError("the toolkit changed during the request");
+  file_mentions_time_ |= file.mentions_time;
+  return file;
+}
+
+absl::StatusOr<std::shared_ptr<const ClientFile>> JobFiles::FromClient(const std::string& path) {
   if (const auto found = client_files_.find(path); found != client_files_.end())
     return found->second;
-  CUJIT_ASSIGN_OR_RETURN(auto file, get_client_file_(path, manifest_->record.client()));
-  *manifest_->record.add_client() = client_listing_.Record(path, file->header.state);
-  if (file->header.state.type == cache::PATH_TYPE_UNSPECIFIED) {
+  CUJIT_ASSIGN_OR_RETURN(auto file, sources_.get_client_file(path, manifest_->record.client()));
+  *manifest_->record.add_client() = client_listing_.Record(path, file->state);
+  if (file->state.type == cache::PATH_TYPE_UNSPECIFIED) {
     return Rejection(absl::StrCat("the compiler asked for ", path,
                                   ", which the client refuses: ", file->refusal));
   }
-  file_mentions_time_ |= formats::MentionsTime(file->header.data);
+  if (file->text != nullptr) {
+    file_mentions_time_ |= file->text->MentionsTime();
+    client_bytes_ += file->text->data().size();
+  }
+  if (client_bytes_ > sources_.limits.bytes) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("with ", path, " the headers pass the limit of ", sources_.limits.bytes,
+                     " bytes (cujitd --max-header-size)"));
+  }
   return client_files_[path] = std::move(file);
 }
 
@@ -61,24 +79,35 @@ absl::StatusOr<worker::FileReply> JobFiles::Resolve(const std::string& path) {
     reply.set_inode(kWorkingDirectoryInode);
     return reply;
   }
-
-  std::string_view client_path = path;
-  const bool under_neutral =
-      absl::ConsumePrefix(&client_path, absl::StrCat(plan::kNeutralFolder, "/"));
-  if (!under_neutral && path.starts_with(toolkit::kReservedFolder)) {
-    toolkit::HeaderFile file = node_headers_.Read(mounts_, path);
-    *manifest_->record.add_toolkit() = toolkit_listing_.Record(path, file.state);
-    file_mentions_time_ |= file.mentions_time;
+  if (IsUnder(path, kAbsentFolder)) return Reply(/*from_client=*/false, {}, "");
+  if (toolkit_files_.size() + client_files_.size() >= sources_.limits.count) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the compiler looks at more than the limit of ", sources_.limits.count,
+                     " paths (cujitd --max-headers)"));
+  }
+  if (IsToolkitPath(path)) {
+    CUJIT_ASSIGN_OR_RETURN(toolkit::HeaderFile file, FromToolkit(path, /*want_data=*/true));
     return Reply(/*from_client=*/false, file.state, std::move(file.data));
   }
-
-  CUJIT_ASSIGN_OR_RETURN(const auto file, FromClient(std::string(client_path)));
-  if (file->header.state.type == cache::PATH_TYPE_DIRECTORY) {
+  CUJIT_ASSIGN_OR_RETURN(
+      const auto file,
+      FromClient(std::string(absl::StripPrefix(path, absl::StrCat(plan::kNeutralFolder, "/")))));
+  if (file->state.type == cache::PATH_TYPE_DIRECTORY) {
     // It may be the working directory by another name.
     CUJIT_ASSIGN_OR_RETURN(const auto here, FromClient("."));
-    inodes_[{true, here->header.state.device, here->header.state.inode}] = kWorkingDirectoryInode;
+    inodes_[{true, here->state.device, here->state.inode}] = kWorkingDirectoryInode;
   }
-  return Reply(/*from_client=*/true, file->header.state, file->header.data);
+  return Reply(/*from_client=*/true, file->state, file->text == nullptr ? "" : file->text->data());
+}
+
+absl::StatusOr<bool> JobFiles::Replay(const cache::Manifest& manifest) {
+  for (const cache::PathRecord& row : manifest.record.toolkit())
+    CUJIT_RETURN_IF_ERROR(FromToolkit(row.path(), /*want_data=*/false).status());
+  for (const cache::PathRecord& row : manifest.record.client())
+    CUJIT_RETURN_IF_ERROR(FromClient(row.path()).status());
+  // No new file may pass for one that the header's maker saw.
+  last_inode_ = uint64_t{1} << 30;
+  return manifest_->record.SerializeAsString() == manifest.record.SerializeAsString();
 }
 
 bool JobFiles::MentionsTime() const {

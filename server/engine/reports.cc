@@ -125,6 +125,18 @@ v1::GetCapabilitiesResponse DescribeNode(const toolkit::Inventory& inventory,
                                        inventory.places_tried.end());
   reply.mutable_problems()->Assign(inventory.problems.begin(), inventory.problems.end());
   Recommend(inventory, reply);
+
+  v1::Confinement& confinement = *reply.mutable_confinement();
+  if (inventory.toolkits.empty()) {
+    confinement.set_problem("there is no toolkit to start a worker with");
+  } else {
+    const worker::Probe& probe = inventory.toolkits.front()->probe;
+    confinement.set_landlock(probe.landlock_problem().empty());
+    confinement.set_seccomp(probe.seccomp_problem().empty());
+    confinement.set_problem(absl::StrCat(
+        probe.landlock_problem(), confinement.landlock() || confinement.seccomp() ? "" : "; ",
+        probe.seccomp_problem()));
+  }
   return reply;
 }
 

@@ -1,41 +1,20 @@
 #ifndef CUJIT_SERVER_ENGINE_SCHEDULER_H_
 #define CUJIT_SERVER_ENGINE_SCHEDULER_H_
 
-#include <array>
-#include <atomic>
 #include <condition_variable>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <stop_token>
-#include <string>
-#include <vector>
 
 #include "base/thread_pool.h"
-#include "cache/cache.h"
-#include "server/engine/client_files.h"
-#include "server/engine/counters.h"
-#include "server/plan/plan.h"
-#include "server/worker/pool.h"
+#include "cache/fleet.h"
+#include "server/engine/fair_queue.h"
+#include "server/engine/flight.h"
+#include "server/engine/history.h"
+#include "server/engine/job_runner.h"
+#include "server/engine/quarantine.h"
 
 namespace cujit::engine {
 
-// Why a successful result must not be kept.
-enum class Volatility { kNone, kTimeMacro, kTimed };
-
-struct StepOutcome {
-  std::string error;  // Why the input was rejected. Empty on success.
-  int result_code = 0;
-  cache::Result result;  // Without an artifact on failure.
-  v1::CacheOutcome cache = v1::CACHE_OUTCOME_MISS;
-  bool stored = false;
-  Volatility volatility = Volatility::kNone;
-  double queue_seconds = 0;
-  // It looked for a file of the client's.
-  bool asked_client = false;
-};
-
-// Gets each step its result: from the cache, from an equal job in flight, or from a new job.
+// Gets each step its result: from the cache, from an equal job in flight, from the fleet, or from a
+// new job. A request deals with it through a Ticket.
 //
 // A job belongs to no request. It runs on a thread of the scheduler's while any request waits for
 // it, and reads the client's files through the longest-waiting one. Every other request checks the
@@ -43,78 +22,66 @@ struct StepOutcome {
 // they differ. Thread-safe.
 class Scheduler {
  public:
-  class Ticket;
+  struct Options {
+    PchTable::Options pch;
+    HeaderLimits headers;
+    absl::Duration quarantine = absl::Minutes(5);
+    // The share of hits that are compiled again and compared.
+    double verify_hits = 0;
+  };
 
-  Scheduler(cache::Cache& cache, worker::Pool& workers, toolkit::NodeHeaders& node_headers,
-            Counters& counters)
-      : cache_(cache),
-        workers_(workers),
-        node_headers_(node_headers),
-        counters_(counters),
-        jobs_(workers.options().size) {}
+  // `fleet` may be null.
+  Scheduler(const Options& options, cache::Cache& cache, cache::Fleet* fleet, worker::Pool& workers,
+            toolkit::NodeHeaders& node_headers, Counters& counters);
 
-  size_t Queued() const { return jobs_.Queued(); }
+  PchTable& pchs() { return pchs_; }
 
  private:
-  struct Flight;
+  friend class Ticket;
 
-  void Fly(Flight& flight);
-  absl::StatusOr<StepOutcome> RunJob(Flight& flight);
-  absl::StatusOr<std::shared_ptr<const ClientFiles::File>> AskAWaiter(
-      Flight& flight, const std::string& path, const cache::PathRecords& so_far);
+  // Whether the manifest is true for these files and mounts.
+  absl::StatusOr<bool> Holds(const cache::Manifest& manifest, ClientFiles& files,
+                             const plan::Step& step, bool may_wait);
+  // Whether this hit is one to compile again. Without `may_wait` it is not yet counted.
+  bool SamplesHit(bool may_wait);
   void Keep(const cache::Key& key, const std::shared_ptr<const cache::Manifest>& manifest,
             StepOutcome& outcome);
-  // Needs `mutex_`.
-  void Unlist(const Flight& flight);
   std::atomic<uint64_t>& LandingsFor(const cache::Key& key);
 
+  // These need `mutex_`. The first two are false if there is no thread to be had.
+  bool Launch(const std::shared_ptr<Flight>& flight);
+  bool Enqueue(const std::shared_ptr<Flight>& flight, uint64_t client);
+  void Unlist(const Flight& flight);
+  void Land(Flight& flight);
+
+  void ConsultFleet(const std::shared_ptr<Flight>& flight);
+  void RunNext();
+  absl::StatusOr<StepOutcome> RunJob(Flight& flight);
+  absl::StatusOr<std::shared_ptr<const ClientFile>> AskAWaiter(Flight& flight,
+                                                               const std::string& path,
+                                                               const cache::PathRecords& so_far);
+
+  const Options options_;
   cache::Cache& cache_;
-  worker::Pool& workers_;
+  cache::Fleet* const fleet_;
   toolkit::NodeHeaders& node_headers_;
   Counters& counters_;
+  PchTable pchs_;
+  JobRunner runner_;
+  History history_;
+  Quarantine quarantine_;
+  std::atomic<uint64_t> hits_seen_ = 0;
 
   std::mutex mutex_;  // Also guards the changing parts of every flight. Hits never take it.
   absl::flat_hash_map<std::string_view, std::shared_ptr<Flight>> flights_;  // By key material.
+  // A flight is there once for each client that waits for it, and `jobs_` has a task for each time.
+  FairQueue<std::shared_ptr<Flight>> queue_;
   // How many flights have ended, by a byte of the key. Tells a request that a result may have been
   // stored between its look-up and its joining.
   std::array<std::atomic<uint64_t>, 256> landings_{};
   ThreadPool jobs_;
-};
-
-// One request's claim on one step. For one thread. Destroying it gives the claim up, which cancels
-// the job if nobody else waits.
-class Scheduler::Ticket {
- public:
-  // `inputs` has the content of each of the step's feeds.
-  Ticket(Scheduler& scheduler, plan::Step step, std::vector<plan::Content> inputs,
-         Volatility volatility, std::shared_ptr<ClientFiles> files);
-  ~Ticket() { Leave(); }
-  Ticket(const Ticket&) = delete;
-  Ticket& operator=(const Ticket&) = delete;
-
-  // Finds the result or sets a job going, without waiting for that. Without `may_wait` only a hit
-  // in memory will do, and anything else is WouldBlock.
-  absl::Status Begin(bool may_wait);
-
-  absl::StatusOr<StepOutcome> Await(const std::stop_token& stop);
-
-  const plan::Step& step() const { return step_; }
-
- private:
-  absl::StatusOr<bool> Holds(const cache::Manifest& manifest, bool may_wait);
-  std::shared_ptr<Flight> NewFlight() const;
-  void Leave();
-
-  Scheduler& scheduler_;
-  plan::Step step_;
-  std::vector<plan::Content> inputs_;
-  const Volatility volatility_;
-  const std::shared_ptr<ClientFiles> files_;
-  const cache::Key key_;
-
-  std::optional<StepOutcome> outcome_;
-  std::shared_ptr<Flight> flight_;
-  bool leads_ = false;
+  // Waiting for another node takes a thread of these, and no worker.
+  ThreadPool consultations_;
 };
 
 }  // namespace cujit::engine

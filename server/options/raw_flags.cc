@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
@@ -31,7 +32,9 @@ const OptionField* FieldSpelled(std::string_view name) {
   return found == kByName->end() ? nullptr : found->second;
 }
 
-RawFlag Split(std::string_view text) {
+}  // namespace
+
+RawFlag ReadRawFlag(std::string_view text) {
   RawFlag flag{.text = std::string(text), .name = std::string(NameOf(text))};
   flag.field = FieldSpelled(flag.name);
   // -DNAME, -Ifolder, -O3.
@@ -44,8 +47,6 @@ RawFlag Split(std::string_view text) {
   flag.value = value;
   return flag;
 }
-
-}  // namespace
 
 absl::StatusOr<std::vector<RawFlag>> ReadRawFlags(
     const google::protobuf::RepeatedPtrField<std::string>& flags, std::string_view list) {
@@ -61,7 +62,7 @@ absl::StatusOr<std::vector<RawFlag>> ReadRawFlags(
       return absl::InvalidArgumentError(absl::StrCat(
           list, " holds '", text, "', which is not a flag. Did you mean '-", text, "'?"));
     }
-    RawFlag flag = Split(text);
+    RawFlag flag = ReadRawFlag(text);
     if (flag.field != nullptr && !IsBool(flag.field) && flag.value.empty()) {
       if (++next == flags.end())
         return absl::InvalidArgumentError(absl::StrCat(list, ": ", text, " needs a value"));
@@ -72,6 +73,13 @@ absl::StatusOr<std::vector<RawFlag>> ReadRawFlags(
     result.push_back(std::move(flag));
   }
   return result;
+}
+
+bool AssemblerRecordsPlaces(std::string_view text) {
+  const std::vector<std::string_view> words = absl::StrSplit(text, absl::ByAnyChar(" ,"));
+  return std::ranges::any_of(words, [](std::string_view word) {
+    return word == "-g" || absl::StrContains(word, "line") || absl::StrContains(word, "debug");
+  });
 }
 
 absl::Status CheckAssemblerOptions(std::string_view text) {

@@ -17,12 +17,17 @@ struct RawFlag {
   const OptionField* field = nullptr;  // The option it spells, if any.
 };
 
+// `text` is a dash and at least one more character.
+RawFlag ReadRawFlag(std::string_view text);
+
 // Refuses what is not a flag at all. `list` names the field, for errors.
 absl::StatusOr<std::vector<RawFlag>> ReadRawFlags(
     const google::protobuf::RepeatedPtrField<std::string>& flags, std::string_view list);
 
 // Refuses the PTX assembler's options that read or write files or do not assemble.
 absl::Status CheckAssemblerOptions(std::string_view text);
+// Whether they put source files' names into the output.
+bool AssemblerRecordsPlaces(std::string_view text);
 
 }  // namespace cujit::options
 

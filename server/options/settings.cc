@@ -20,9 +20,8 @@ absl::Status Mistake(const Pieces&... pieces) {
 absl::Status NoteAssemblerOptions(std::string_view text, Settings& settings) {
   for (const std::string_view word : absl::StrSplit(text, absl::ByAnyChar(" ,"))) {
     settings.quiet_assembler |= word == "-w" || word == "--disable-warnings";
-    settings.records_places |=
-        word == "-g" || absl::StrContains(word, "line") || absl::StrContains(word, "debug");
   }
+  settings.records_places |= AssemblerRecordsPlaces(text);
   return CheckAssemblerOptions(text);
 }
 

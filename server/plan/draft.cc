@@ -80,6 +80,7 @@ Step& Draft::AddStep(v1::Backend backend, const worker::Library& library, v1::Ki
                      const options::Flags& flags) {
   const options::Settings& settings = task_.settings;
   Step& step = steps_.emplace_back();
+  step.release = Version::FromNumber(library.version());
   worker::Job& job = step.job;
   job.set_backend(backend);
   job.set_build_id(library.build_id());
@@ -245,7 +246,7 @@ void Draft::PassThrough(const std::string& name, Content cubin) {
 
 absl::StatusOr<Plan> Draft::Finish(v1::Route route, std::string_view work) && {
   CUJIT_RETURN_IF_ERROR(flags_.CheckAllApplied(work));
-  return Plan{route, std::move(steps_)};
+  return Plan{route, std::move(steps_), node_.inventory, task_.settings.timed};
 }
 
 }  // namespace cujit::plan

@@ -28,6 +28,8 @@ struct Step {
   // Points into the inventory. Null for BACKEND_NONE.
   const worker::Setup* setup = nullptr;
   std::string toolkit_id;
+  // The backend's CUDA release.
+  formats::Version release;
   std::vector<toolkit::Mount> mounts;
   // Steps of one stage may run side by side, and feed later stages only.
   int stage = 0;
@@ -39,6 +41,10 @@ struct Step {
 struct Plan {
   v1::Route route = v1::ROUTE_DIRECT;
   std::vector<Step> steps;
+  // Keeps what the steps point into.
+  std::shared_ptr<const toolkit::Inventory> inventory;
+  // The log has timings, so no result is stored.
+  bool timed = false;
 };
 
 // What the planner may ask of the node. The functions may give WouldBlock.

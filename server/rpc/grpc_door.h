@@ -1,36 +1,32 @@
 #ifndef CUJIT_SERVER_RPC_GRPC_DOOR_H_
 #define CUJIT_SERVER_RPC_GRPC_DOOR_H_
 
-#include <functional>
 #include <memory>
-#include <string>
 
-#include "absl/time/time.h"
-#include "server/engine/engine.h"
+#include "server/rpc/local_door.h"
+#include "server/rpc/network.h"
 
 namespace cujit::rpc {
 
-// Serves the engine over gRPC on a unix socket, with health checks and reflection.
+// Serves the engine over gRPC, with health checks and reflection.
 class GrpcDoor {
  public:
-  struct Options {
-    // Whatever is there is replaced, so the caller must hold the folder's lock.
-    std::string socket_path;
-    uint64_t max_message_bytes = 0;
-    uint32_t max_requests = 0;
-    // Called, on a thread of gRPC's, when a client asks the daemon to stop.
-    std::function<void()> on_stop;
-  };
-
-  // The engine must outlive the door.
+  // Listens on the network, if that has an address. gRPC buffers about `max_buffered_bytes`.
   static absl::StatusOr<std::unique_ptr<GrpcDoor>> Open(engine::Engine& engine,
-                                                        const Options& options);
+                                                        Dispatcher& dispatcher,
+                                                        const DoorLimits& limits,
+                                                        uint64_t max_buffered_bytes,
+                                                        const Network& network);
   virtual ~GrpcDoor() = default;
 
-  virtual absl::Duration IdleFor() const = 0;
+  // For one thread at a time.
+  virtual void Welcome(Visitor visitor) = 0;
 
-  // Takes no more calls, and waits for those in hand. After `limit` it cancels them.
-  virtual void Drain(absl::Duration limit) = 0;
+  // The TCP port it listens on, or 0.
+  virtual int port() const = 0;
+
+  // Takes no more calls, and waits for those in hand. At the deadline it cancels them.
+  virtual void Drain(absl::Time deadline) = 0;
 };
 
 }  // namespace cujit::rpc

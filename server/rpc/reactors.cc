@@ -1,5 +1,7 @@
 #include "server/rpc/reactors.h"
+#include "absl/hash/hash.h"
 
+#include <grpcpp/server_context.h>
 #include <chrono>
 #include <condition_variable>
 #include <memory>
@@ -9,14 +11,17 @@
 namespace cujit::rpc {
 namespace {
 
-// A client that takes longer holds up a worker, and perhaps other clients.
-constexpr std::chrono::seconds kAnswerLimit{20};
+void PrepareToWait(const grpc::CallbackServerContext& context, engine::Call& call) {
+  call.may_wait = true;
+  call.client = call.session.empty() ? absl::HashOf(call.peer.user, context.peer())
+                                     : absl::HashOf(call.session);
+}
 
 // A job may outlive the request whose files it reads, so it shares ownership of this reactor.
 class FilesCall : public FilesReactor {
  public:
-  FilesCall(engine::Engine& engine, Dispatcher& dispatcher)
-      : engine_(engine), dispatcher_(dispatcher) {}
+  FilesCall(const Desk& desk, const grpc::CallbackServerContext& context)
+      : desk_(desk), context_(context) {}
 
   void Start(std::shared_ptr<FilesCall> self) {
     self_ = std::move(self);
@@ -43,22 +48,20 @@ class FilesCall : public FilesReactor {
   void OnDone() override { const std::shared_ptr<FilesCall> last = std::move(self_); }
 
   void Begin(bool ok) {
-    if (!ok || !incoming_.has_compile()) {
-      return End(absl::InvalidArgumentError("the first message must be `compile`"));
-    }
-    request_ = std::move(*incoming_.mutable_compile());
-    dispatcher_.NoteActivity();
-    engine::Call call{
-        .may_wait = false,
-        .stop = stop_.get_token(),
-        .ask_client = [self = self_](const v1::FileQuery& query) { return self->Ask(query); }};
-    if (request_.ByteSizeLong() <= kLargestRequestOnTheSpot) {
-      absl::StatusOr<v1::CompileResponse> reply = engine_.Compile(request_, call);
+    if (ok) opening_ = std::move(incoming_);
+    absl::StatusOr<engine::Call> call = desk_.Receive(context_, stop_.get_token());
+    if (!call.ok()) return End(call.status());
+    call->ask_client = [self = self_](const v1::FileQuery& query) { return self->Ask(query); };
+    call->session = opening_.session();
+    const size_t size = opening_.ByteSizeLong();
+    if (size <= kLargestRequestOnTheSpot) {
+      auto reply = desk_.engine.CompileWithFiles(opening_, *call);
       if (!IsWouldBlock(reply.status())) return End(std::move(reply));
     }
-    call.may_wait = true;
-    const absl::Status status =
-        dispatcher_.Run([this, call] { End(engine_.Compile(request_, call)); });
+    PrepareToWait(context_, *call);
+    const absl::Status status = desk_.dispatcher.Run(size, [this, call = *std::move(call)] {
+      End(desk_.engine.CompileWithFiles(opening_, call));
+    });
     if (!status.ok()) End(status);
   }
 
@@ -70,11 +73,12 @@ class FilesCall : public FilesReactor {
     // Under the lock, so that End cannot finish the call first. Neither runs a reaction inline.
     StartWrite(&outgoing_);
     StartRead(&incoming_);
-    if (!changed_.wait_for(lock, kAnswerLimit,
-                           [this] { return (!reading_ && !writing_) || ended_; })) {
+    if (!changed_.wait_for(
+            lock, absl::ToChronoMilliseconds(std::min(desk_.client_timeout, absl::Hours(24))),
+            [this] { return (!reading_ && !writing_) || ended_; })) {
       broken_ = true;
       return absl::DeadlineExceededError(
-          "the client did not answer a question about its files in time");
+          "the client did not answer a question about its files in time (cujitd --client-timeout)");
     }
     if (ended_ || broken_) return absl::CancelledError("the client has gone");
     if (!incoming_.has_files())
@@ -82,7 +86,7 @@ class FilesCall : public FilesReactor {
     return std::move(*incoming_.mutable_files());
   }
 
-  void End(absl::StatusOr<v1::CompileResponse> reply) {
+  void End(absl::StatusOr<v1::CompileWithFilesResponse> reply) {
     std::unique_lock lock(mutex_);
     ended_ = true;
     changed_.notify_all();
@@ -90,16 +94,16 @@ class FilesCall : public FilesReactor {
       reply = absl::DeadlineExceededError("the client has stopped reading");
     lock.unlock();
     if (!reply.ok()) return Finish(ToGrpc(reply.status()));
-    *outgoing_.mutable_result() = *std::move(reply);
+    outgoing_ = *std::move(reply);
     StartWriteAndFinish(&outgoing_, {}, grpc::Status::OK);
   }
 
-  engine::Engine& engine_;
-  Dispatcher& dispatcher_;
+  const Desk& desk_;
+  const grpc::CallbackServerContext& context_;  // Only until the call ends.
   std::shared_ptr<FilesCall> self_;
   std::stop_source stop_;
   bool started_ = false;
-  v1::CompileRequest request_;
+  v1::CompileWithFilesRequest opening_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -120,8 +124,31 @@ grpc::Status ToGrpc(const absl::Status& status) {
           std::string(status.message().substr(0, kLongestMessage))};
 }
 
-FilesReactor* StartCompileWithFiles(engine::Engine& engine, Dispatcher& dispatcher) {
-  const auto call = std::make_shared<FilesCall>(engine, dispatcher);
+absl::StatusOr<engine::Call> Desk::Receive(const grpc::CallbackServerContext& context,
+                                           std::stop_token stop) const {
+  CUJIT_ASSIGN_OR_RETURN(const engine::Peer peer, identify(context));
+  dispatcher.NoteActivity();
+  return engine::Call{.peer = peer, .may_wait = false, .stop = std::move(stop)};
+}
+
+void UnaryReactor::Serve(const Desk& desk, const grpc::CallbackServerContext& context, size_t size,
+                         std::function<absl::Status(const engine::Call&)> answer) {
+  absl::StatusOr<engine::Call> call = desk.Receive(context, stop_.get_token());
+  absl::Status status = !call.ok()                        ? call.status()
+                        : size > kLargestRequestOnTheSpot ? WouldBlock()
+                                                          : answer(*call);
+  if (IsWouldBlock(status)) {
+    PrepareToWait(context, *call);
+    status = desk.dispatcher.Run(size, [this, call = *std::move(call), answer = std::move(answer)] {
+      Finish(ToGrpc(answer(call)));
+    });
+    if (status.ok()) return;
+  }
+  Finish(ToGrpc(status));
+}
+
+FilesReactor* StartCompileWithFiles(const Desk& desk, const grpc::CallbackServerContext& context) {
+  const auto call = std::make_shared<FilesCall>(desk, context);
   call->Start(call);
   return call.get();
 }

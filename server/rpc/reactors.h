@@ -14,8 +14,19 @@ namespace cujit::rpc {
 // gRPC's callbacks must not block, and the engine's methods do. These reactors try a call on the
 // spot, where a hit in memory ends, and otherwise hand it to the dispatcher.
 
-// Above this, merely reading a request would hold up other calls.
-inline constexpr size_t kLargestRequestOnTheSpot = 1 << 20;
+// What the calls of one server share.
+struct Desk {
+  using Identify = std::function<absl::StatusOr<engine::Peer>(const grpc::CallbackServerContext&)>;
+
+  // A call that may not wait, or why the caller is turned away.
+  absl::StatusOr<engine::Call> Receive(const grpc::CallbackServerContext& context,
+                                       std::stop_token stop) const;
+
+  engine::Engine& engine;
+  Dispatcher& dispatcher;
+  Identify identify;
+  absl::Duration client_timeout;
+};
 
 grpc::Status ToGrpc(const absl::Status& status);
 
@@ -27,29 +38,22 @@ class UnaryReactor : public grpc::ServerUnaryReactor {
  public:
   // The reactor deletes itself.
   template <typename Request, typename Response>
-  static UnaryReactor* Start(engine::Engine& engine, Dispatcher& dispatcher,
+  static UnaryReactor* Start(const Desk& desk, grpc::CallbackServerContext& context,
                              EngineMethod<Request, Response> method, const Request* request,
                              Response* response) {
-    const auto call = [&engine, method, request, response](const engine::Call& how) {
-      absl::StatusOr<Response> reply = (engine.*method)(*request, how);
-      if (reply.ok()) *response = *std::move(reply);
-      return reply.status();
-    };
     auto* reactor = new UnaryReactor;
-    dispatcher.NoteActivity();
-    absl::Status status = request->ByteSizeLong() > kLargestRequestOnTheSpot
-                              ? WouldBlock()
-                              : call({.may_wait = false});
-    if (IsWouldBlock(status)) {
-      status = dispatcher.Run(
-          [reactor, call] { reactor->Finish(ToGrpc(call({.stop = reactor->stop_.get_token()}))); });
-      if (status.ok()) return reactor;
-    }
-    reactor->Finish(ToGrpc(status));
+    reactor->Serve(desk, context, request->ByteSizeLong(),
+                   [&desk, method, request, response](const engine::Call& call) {
+                     absl::StatusOr<Response> reply = (desk.engine.*method)(*request, call);
+                     if (reply.ok()) *response = *std::move(reply);
+                     return reply.status();
+                   });
     return reactor;
   }
 
  private:
+  void Serve(const Desk& desk, const grpc::CallbackServerContext& context, size_t size,
+             std::function<absl::Status(const engine::Call&)> answer);
   void OnCancel() override { stop_.request_stop(); }
   void OnDone() override { delete this; }
 
@@ -60,7 +64,7 @@ using FilesReactor =
     grpc::ServerBidiReactor<v1::CompileWithFilesRequest, v1::CompileWithFilesResponse>;
 
 // Serves one CompileWithFiles call. The reactor deletes itself.
-FilesReactor* StartCompileWithFiles(engine::Engine& engine, Dispatcher& dispatcher);
+FilesReactor* StartCompileWithFiles(const Desk& desk, const grpc::CallbackServerContext& context);
 
 }  // namespace cujit::rpc
 

@@ -200,6 +200,18 @@ Discovery Discover(const std::vector<Place>& places, PathWatch& watch) {
   return found;
 }
 
+Discovery DiscoverNvrtc(const std::string& path, PathWatch& watch) {
+  Discovery found;
+  Finder finder(watch, found);
+  if (!path.starts_with('/') || finder.Glob("/", path).empty()) return found;
+  const std::string folder = fs::path(path).parent_path();
+  found.toolkits.push_back({.root = folder,
+                            .origin = "request",
+                            .nvrtc = path,
+                            .nvrtc_builtins = finder.Glob(folder, "libnvrtc-builtins.so.*")});
+  return found;
+}
+
 std::vector<Place> SystemPlaces() {
   return {{"/usr/local/cuda", "system"},
           {"/usr/local/cuda-*", "system", /*is_pattern=*/true},

@@ -39,6 +39,9 @@ struct Discovery {
 // Looks only at names. What a library is and can do is for a worker to find out.
 Discovery Discover(const std::vector<Place>& places, PathWatch& watch);
 
+// A toolkit of just this libnvrtc and the builtins beside it; none if there is no such file.
+Discovery DiscoverNvrtc(const std::string& path, PathWatch& watch);
+
 // The system's places, which come last.
 std::vector<Place> SystemPlaces();
 

@@ -21,7 +21,7 @@ struct Mount {
   std::string real_path;
 };
 
-// Reserved: the compiler never sees a client's file here.
+// Where the mounts are.
 inline constexpr std::string_view kReservedFolder = "/cujit/";
 
 struct Toolkit {

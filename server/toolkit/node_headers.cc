@@ -74,8 +74,9 @@ HeaderFile NodeHeaders::Look(const std::string& real_path, bool want_data) {
   return file;
 }
 
-HeaderFile NodeHeaders::Read(std::span<const Mount> mounts, const std::string& path) {
-  return Look(RealPath(mounts, path), /*want_data=*/true);
+HeaderFile NodeHeaders::Read(std::span<const Mount> mounts, const std::string& path,
+                             bool want_data) {
+  return Look(RealPath(mounts, path), want_data);
 }
 
 absl::StatusOr<bool> NodeHeaders::Hold(std::span<const Mount> mounts,

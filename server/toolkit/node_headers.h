@@ -25,7 +25,7 @@ class NodeHeaders {
  public:
   explicit NodeHeaders(PathWatch& watch) : watch_(watch) {}
 
-  HeaderFile Read(std::span<const Mount> mounts, const std::string& path);
+  HeaderFile Read(std::span<const Mount> mounts, const std::string& path, bool want_data = true);
 
   // Whether the manifest's toolkit rows are true now. After the first time, and until something
   // changes, that is one system call; only then can it be answered without `may_wait`.

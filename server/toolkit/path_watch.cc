@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <linux/magic.h>
+
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/vfs.h>
@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/file_system.h"
 
 namespace cujit::toolkit {
 namespace {
@@ -23,23 +24,9 @@ constexpr uint32_t kFolderEvents = IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB |
 constexpr uint32_t kFileEvents = IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE;
 constexpr int kMaxLinkDepth = 16;
 
-// Whether every change to it goes through this kernel.
-bool IsLocal(const std::string& folder) {
-  constexpr long kXfs = 0x58465342;
-  constexpr long kZfs = 0x2fc12fc1;
-  constexpr long kErofs = 0xe0f5e1e2;
-  constexpr long kLocal[] = {EXT4_SUPER_MAGIC,
-                             BTRFS_SUPER_MAGIC,
-                             TMPFS_MAGIC,
-                             F2FS_SUPER_MAGIC,
-                             OVERLAYFS_SUPER_MAGIC,
-                             SQUASHFS_MAGIC,
-                             kXfs,
-                             kZfs,
-                             kErofs};
+bool CanBeWatched(const std::string& folder) {
   struct statfs info;
-  return statfs(folder.c_str(), &info) == 0 &&
-         std::ranges::find(kLocal, info.f_type) != std::end(kLocal);
+  return statfs(folder.c_str(), &info) == 0 && IsLocal(info);
 }
 
 }  // namespace
@@ -93,7 +80,7 @@ bool PathWatch::Add(std::string_view path) {
 
 bool PathWatch::WatchName(const std::string& folder, std::string_view name) {
   const auto [watch, added] = watches_.try_emplace(folder, -1);
-  if (added && IsLocal(folder))
+  if (added && CanBeWatched(folder))
     watch->second = inotify_add_watch(events_.get(), folder.c_str(), kFolderEvents);
   if (watch->second < 0) return false;
   Folder& watched = folders_[watch->second];

@@ -18,7 +18,8 @@ constexpr std::string_view kNamedOrigin = "request";
 constexpr char kDriverName[] = "libcuda.so.1";
 
 bool IsNamed(const Toolkit& toolkit, std::string_view name) {
-  if (name.starts_with('/')) return toolkit.files.origin.starts_with(kNamedOrigin);
+  if (name.starts_with('/'))
+    return toolkit.files.origin.starts_with(kNamedOrigin) || toolkit.files.root == name;
   return name == toolkit.id || name == toolkit.version.Text() ||
          name == absl::StrCat(toolkit.version.major);
 }
@@ -158,9 +159,9 @@ Driver Registry::FindDriver(bool& lasting) {
   return driver;
 }
 
-absl::StatusOr<std::shared_ptr<const Inventory>> Registry::Get(const v1::ToolkitChoice& choice,
-                                                               bool may_wait) {
-  const std::string key = choice.SerializeAsString();
+absl::StatusOr<std::shared_ptr<const Inventory>> Registry::Recall(
+    const std::string& key, bool may_wait,
+    absl::FunctionRef<absl::Status(Inventory&, bool&)> make) {
   const uint64_t epoch = watch_.Epoch();
   {
     const std::lock_guard lock(mutex_);
@@ -168,24 +169,64 @@ absl::StatusOr<std::shared_ptr<const Inventory>> Registry::Get(const v1::Toolkit
     if (found != known_.end() && found->second.epoch == epoch) return found->second.inventory;
   }
   if (!may_wait) return WouldBlock();
-
-  const std::vector<Place> places = Places(choice);
-  Discovery found = Discover(places, watch_);
   auto inventory = std::make_shared<Inventory>();
-  for (const Place& place : places)
-    inventory->places_tried.push_back(absl::StrCat(place.path, " (", place.origin, ")"));
-  bool lasting = found.watched;
-  for (ToolkitFiles& files : found.toolkits) lasting &= AddToolkit(std::move(files), *inventory);
-  inventory->libraries = std::move(found.libraries);
-  inventory->driver = FindDriver(lasting);
-  if (!choice.name().empty()) CUJIT_RETURN_IF_ERROR(KeepNamed(choice.name(), *inventory));
-
+  bool lasting = true;
+  CUJIT_RETURN_IF_ERROR(make(*inventory, lasting));
   if (lasting) {
     const std::lock_guard lock(mutex_);
     if (known_.size() >= kMaxRemembered) known_.clear();
     known_[key] = {epoch, inventory};
   }
   return inventory;
+}
+
+void Registry::Search(const v1::ToolkitChoice& choice, Inventory& inventory, bool& lasting) {
+  const std::vector<Place> places = Places(choice);
+  Discovery found = Discover(places, watch_);
+  for (const Place& place : places)
+    inventory.places_tried.push_back(absl::StrCat(place.path, " (", place.origin, ")"));
+  lasting &= found.watched;
+  for (ToolkitFiles& files : found.toolkits) lasting &= AddToolkit(std::move(files), inventory);
+  inventory.libraries = std::move(found.libraries);
+  inventory.driver = FindDriver(lasting);
+}
+
+absl::StatusOr<std::shared_ptr<const Inventory>> Registry::Get(const v1::ToolkitChoice& choice,
+                                                               Asker asker) {
+  const std::string key =
+      asker.trusted ? "owner " + choice.SerializeAsString() : "guest " + choice.name();
+  return Recall(key, asker.may_wait, [&](Inventory& inventory, bool& lasting) {
+    Search(asker.trusted ? choice : v1::ToolkitChoice(), inventory, lasting);
+    return choice.name().empty() ? absl::OkStatus() : KeepNamed(choice.name(), inventory);
+  });
+}
+
+absl::StatusOr<std::shared_ptr<const Inventory>> Registry::GetNvrtc(const v1::NvrtcBuild& build,
+                                                                    Asker asker) {
+  const std::string_view path = asker.trusted ? build.path() : std::string_view();
+  const std::string key =
+      absl::StrCat("nvrtc ", build.build_id().size(), " ", build.build_id(), path);
+  return Recall(key, asker.may_wait, [&](Inventory& inventory, bool& lasting) {
+    const auto keep_build = [&] {
+      std::erase_if(inventory.toolkits, [&](const std::shared_ptr<const Toolkit>& toolkit) {
+        const worker::Library& nvrtc = toolkit->probe.nvrtc();
+        return !Toolkit::Has(nvrtc) ||
+               (!build.build_id().empty() && !nvrtc.build_id().starts_with(build.build_id() + "+"));
+      });
+      inventory.toolkits.resize(std::min<size_t>(inventory.toolkits.size(), 1));
+      return !inventory.toolkits.empty();
+    };
+    Discovery named = DiscoverNvrtc(std::string(path), watch_);
+    lasting &= named.watched;
+    for (ToolkitFiles& files : named.toolkits) lasting &= AddToolkit(std::move(files), inventory);
+    if (keep_build()) return absl::OkStatus();
+    if (!build.build_id().empty()) Search({}, inventory, lasting);
+    if (keep_build()) return absl::OkStatus();
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the daemon lacks the NVRTC at ", build.path(), build.build_id().empty() ? "" : ", build ",
+        build.build_id(), ". Add its toolkit with cujitd --toolkit.",
+        inventory.problems.empty() ? "" : " ", absl::StrJoin(inventory.problems, ". ")));
+  });
 }
 
 absl::StatusOr<worker::Library> Registry::Gpus(const Driver& driver, bool may_wait) {

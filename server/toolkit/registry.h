@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "cujit/v1/compile.pb.h"
 #include "server/toolkit/inventory.h"
 
@@ -32,9 +33,20 @@ class Registry {
 
   Registry(Options options, PathWatch& watch, Examiner examine);
 
+  // How a caller stands.
+  struct Asker {
+    // Whether the daemon may look in, and load libraries from, the places it names.
+    bool trusted = false;
+    bool may_wait = true;
+  };
+
   // A Rejection if the choice names a toolkit that is not there.
   absl::StatusOr<std::shared_ptr<const Inventory>> Get(const v1::ToolkitChoice& choice,
-                                                       bool may_wait);
+                                                       Asker asker);
+
+  // An inventory whose one toolkit has that NVRTC, or else FAILED_PRECONDITION.
+  absl::StatusOr<std::shared_ptr<const Inventory>> GetNvrtc(const v1::NvrtcBuild& build,
+                                                            Asker asker);
 
   // The driver, measured. Apart from Get because starting the driver can take a second.
   absl::StatusOr<worker::Library> Gpus(const Driver& driver, bool may_wait);
@@ -52,6 +64,11 @@ class Registry {
     worker::Probe probe;
   };
 
+  // `make` clears its second argument if what it found may change unnoticed.
+  absl::StatusOr<std::shared_ptr<const Inventory>> Recall(
+      const std::string& key, bool may_wait,
+      absl::FunctionRef<absl::Status(Inventory&, bool& lasting)> make);
+  void Search(const v1::ToolkitChoice& choice, Inventory& inventory, bool& lasting);
   std::vector<Place> Places(const v1::ToolkitChoice& choice) const;
   absl::StatusOr<worker::Probe> Examine(const worker::Setup& setup,
                                         const std::vector<std::string>& files);

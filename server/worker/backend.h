@@ -27,6 +27,9 @@ class Backend {
 // to. The flag changes no output, and older releases refuse it.
 inline constexpr int kFirstVersionWithCache = 12090;
 
+// Where a job that has a precompiled header finds it.
+inline constexpr char kPchPath[] = "/cujit/pch/prefix.pch";
+
 template <typename Strings>
 std::vector<const char*> CStrings(const Strings& strings) {
   std::vector<const char*> pointers;
@@ -42,7 +45,7 @@ std::string Fetch(Handle handle, GetSize get_size, Get get, bool text) {
   if (get_size(handle, &size) != 0 || size == 0) return "";
   std::string bytes(size, '\0');
   if (get(handle, bytes.data()) != 0) return "";
-  while (text && bytes.ends_with('\0')) bytes.pop_back();
+  if (text && bytes.ends_with('\0')) bytes.pop_back();
   return bytes;
 }
 

@@ -3,9 +3,12 @@
 #include <nvrtc.h>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "server/formats/image.h"
 #include "server/worker/console.h"
+#include "server/worker/pch_heap.h"
 #include "server/worker/shared_library.h"
 
 namespace cujit::worker {
@@ -39,6 +42,9 @@ class Nvrtc : public Backend {
     CUJIT_NVRTC_FUNCTIONS(CUJIT_REQUIRE)
     CUJIT_RETURN_IF_ERROR(status);
     api_.Version(&version_.major, &version_.minor);
+    absl::Status newer;  // Not every release has these.
+    library.Require("nvrtcSetPCHHeapSize", set_pch_heap_size_, newer);
+    library.Require("nvrtcGetTileIRSize", get_tile_ir_size_, newer);
 
     // NVRTC opens its builtins by bare name, and would take another toolkit's from the loader's
     // cache. One that is already loaded wins.
@@ -82,6 +88,8 @@ class Nvrtc : public Backend {
       result.set_retire(code != NVRTC_ERROR_COMPILATION);
       return result;
     }
+    if (job.pch() != PCH_ROLE_UNSPECIFIED) TakePchLine(job, result);
+    if (job.output() == v1::KIND_UNSPECIFIED) return WithAllOutputs(program, std::move(result));
     result.set_output(Output(program, job.output()));
     if (result.output().empty()) {
       result.set_error(absl::StrCat("with these flags, NVRTC's output for ", source.name(),
@@ -91,7 +99,30 @@ class Nvrtc : public Backend {
   }
 
  private:
-  nvrtcResult Compile(const Job& job, nvrtcProgram& program) const {
+  // That line is the only sign that the header was not passed over.
+  static void TakePchLine(const Job& job, JobResult& result) {
+    const std::string line = absl::StrCat(
+        "\"", job.inputs(0).name(), "\": ", job.pch() == PCH_ROLE_CREATE ? "creating" : "using",
+        " precompiled header file \"", kPchPath, "\"\n");
+    result.set_pch_done(absl::StrReplaceAll({{line, ""}}, result.mutable_log()) == 1);
+  }
+
+  JobResult WithAllOutputs(nvrtcProgram program, JobResult result) const {
+    const std::string cubin = Output(program, v1::KIND_CUBIN);
+    const std::string ltoir = Output(program, v1::KIND_LTOIR);
+    const std::string ptx = Output(program, v1::KIND_PTX);
+    size_t tile_ir_size = 0;
+    if (get_tile_ir_size_ != nullptr) get_tile_ir_size_(program, &tile_ir_size);
+    if (ltoir.empty() == ptx.empty() || (!ltoir.empty() && !cubin.empty()) || tile_ir_size > 0 ||
+        !TakeConsole().empty()) {
+      result.set_error("with these flags NVRTC gives what a reply cannot hold");
+    }
+    result.set_output(!cubin.empty() ? cubin : !ltoir.empty() ? ltoir : ptx);
+    if (!cubin.empty()) result.set_ptx(ptx);
+    return result;
+  }
+
+  nvrtcResult Compile(const Job& job, nvrtcProgram& program) {
     const JobInput& source = job.inputs(0);
     std::vector<const char*> names;
     std::vector<const char*> texts;
@@ -107,6 +138,12 @@ class Nvrtc : public Backend {
     if (code != NVRTC_SUCCESS) return code;
     std::vector<const char*> flags = CStrings(job.flags());
     if (version_.Number() >= kFirstVersionWithCache) flags.insert(flags.begin(), "--no-cache");
+    const std::string pch_flag =
+        absl::StrCat(job.pch() == PCH_ROLE_CREATE ? "--create-pch=" : "--use-pch=", kPchPath);
+    if (job.pch() != PCH_ROLE_UNSPECIFIED) {
+      if (auto* set_size = std::exchange(set_pch_heap_size_, nullptr)) set_size(kPchHeapSize);
+      flags.insert(flags.begin(), pch_flag.c_str());
+    }
     return api_.CompileProgram(program, static_cast<int>(flags.size()), flags.data());
   }
 
@@ -122,6 +159,8 @@ class Nvrtc : public Backend {
   decltype(&nvrtc##name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
     CUJIT_NVRTC_FUNCTIONS(CUJIT_DECLARE)
   } api_;
+  decltype(&nvrtcSetPCHHeapSize) set_pch_heap_size_ = nullptr;  // Null once it has been called.
+  decltype(&nvrtcGetCUBINSize) get_tile_ir_size_ = nullptr;
   formats::Version version_;
   std::string build_id_;
 };

@@ -42,8 +42,8 @@ Pool::Worker Pool::Take(const Setup& setup, const Job& job) {
   return worker;
 }
 
-absl::StatusOr<JobResult> Pool::Run(const Setup& setup, const Job& job, const FileResolver& resolve,
-                                    const std::stop_token& stop) {
+absl::StatusOr<JobResult> Pool::Run(const Setup& setup, const Assignment& assignment) {
+  const Job& job = assignment.job;
   const bool driver = job.backend() == v1::BACKEND_DRIVER;
   std::unique_lock driver_lock(driver_mutex_, std::defer_lock);
   if (driver) driver_lock.lock();
@@ -52,15 +52,17 @@ absl::StatusOr<JobResult> Pool::Run(const Setup& setup, const Job& job, const Fi
   absl::StatusOr<JobResult> result = [&]() -> absl::StatusOr<JobResult> {
     if (worker.process == nullptr) {
       Setup limited = setup;
+      limited.set_log_limit(options_.log_limit);
       // The driver maps far more than it uses.
       if (!driver) limited.set_memory_limit(options_.memory_limit);
       CUJIT_ASSIGN_OR_RETURN(worker.process, Process::Start(options_.program, limited));
     }
     if (!Suits(*worker.process, job))
       return absl::AbortedError("the toolkit changed during the request");
-    return worker.process->Run(job, resolve, options_.job_limit, stop);
+    return worker.process->Run(assignment, options_.job_limit);
   }();
-  if (!result.ok() || result->retire() || ++worker.jobs >= kJobsPerWorker) worker.process.reset();
+  if (!result.ok() || result->retire() || options_.fresh || ++worker.jobs >= kJobsPerWorker)
+    worker.process.reset();
 
   const std::lock_guard lock(mutex_);
   --busy_;

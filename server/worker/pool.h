@@ -24,6 +24,9 @@ class Pool {
     absl::Duration job_limit = absl::Minutes(10);
     uint64_t memory_limit = 0;
     absl::Duration idle_limit = absl::Minutes(1);
+    uint64_t log_limit = 0;
+    // No worker runs a second job.
+    bool fresh = false;
   };
 
   struct Stats {
@@ -36,8 +39,7 @@ class Pool {
 
   // Runs the job in a worker that has loaded `setup`. ABORTED if the library on disk is no longer
   // the build that the job names; otherwise as Process::Run.
-  absl::StatusOr<JobResult> Run(const Setup& setup, const Job& job, const FileResolver& resolve,
-                                const std::stop_token& stop);
+  absl::StatusOr<JobResult> Run(const Setup& setup, const Assignment& assignment);
 
   // Asks a process of its own about the libraries.
   absl::StatusOr<Probe> Examine(const Setup& setup) const;

@@ -14,6 +14,7 @@
 #include "absl/time/clock.h"
 #include "base/process.h"
 #include "proto/framing.h"
+#include "server/worker/parcels.h"
 
 namespace cujit::worker {
 namespace {
@@ -32,6 +33,11 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(const std::string& progr
       return ErrnoError("socketpair");
     process->socket_.Reset(ends[0]);
     const UniqueFd socket(ends[1]);
+    process->frames_ = FrameSocket(ends[0]);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+      return ErrnoError("socketpair");
+    process->parcels_.Reset(ends[0]);
+    const UniqueFd parcels(ends[1]);
     if (pipe2(ends, O_CLOEXEC) != 0) return ErrnoError("pipe");
     process->lifeline_.Reset(ends[1]);
     const UniqueFd lifeline(ends[0]);
@@ -42,14 +48,14 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(const std::string& progr
     const absl::StatusOr<pid_t> pid =
         Spawn({.arguments = {program},
                .environment = std::vector<std::string>(),
-               .descriptors = {-1, console, console, socket.get(), lifeline.get()},
+               .descriptors = {-1, console, console, socket.get(), lifeline.get(), parcels.get()},
                .working_directory = "/"});
     if (!pid.ok()) return absl::InternalError(pid.status().message());
     process->pid_ = *pid;
   }
-  const absl::Time deadline = absl::Now() + kStartLimit;
-  if (!SendMessage(process->socket_.get(), setup, deadline).ok() ||
-      !ReceiveMessage(process->socket_.get(), process->probe_, deadline).ok()) {
+  process->frames_.SetPatience(absl::ToInt64Milliseconds(kStartLimit));
+  if (!SendMessage(process->frames_, setup).ok() ||
+      !ReceiveMessage(process->frames_, process->probe_).ok()) {
     return absl::InternalError("a worker failed while loading its libraries, with " +
                                process->Bury());
   }
@@ -77,28 +83,37 @@ std::string Process::Bury() {
   return printed.empty() ? ending : absl::StrCat(ending, ": ", printed);
 }
 
-absl::StatusOr<JobResult> Process::Converse(const Job& job, const FileResolver& resolve,
-                                            absl::Time deadline, absl::Status& resolver_error) {
-  CUJIT_RETURN_IF_ERROR(SendMessage(socket_.get(), job, deadline));
+absl::StatusOr<JobResult> Process::Converse(const Assignment& assignment, absl::Time deadline,
+                                            absl::Status& resolver_error) {
+  const auto keep_deadline = [&] {
+    // In steps of 16 ms, so that most messages cost no call to change it.
+    const int64_t left =
+        absl::ToInt64Milliseconds(std::min(deadline - absl::Now(), absl::Hours(500)));
+    frames_.SetPatience(std::max<int64_t>(left, 0) | 15);
+    return left >= 0 ? absl::OkStatus() : absl::DeadlineExceededError("");
+  };
+  if (assignment.pch >= 0) CUJIT_RETURN_IF_ERROR(SendDescriptor(parcels_.get(), assignment.pch));
+  CUJIT_RETURN_IF_ERROR(keep_deadline());
+  CUJIT_RETURN_IF_ERROR(SendMessage(frames_, assignment.job));
   while (true) {
     Report report;
-    CUJIT_RETURN_IF_ERROR(ReceiveMessage(socket_.get(), report, deadline));
+    CUJIT_RETURN_IF_ERROR(ReceiveMessage(frames_, report));
     if (report.has_result()) return std::move(*report.mutable_result());
-    const absl::StatusOr<FileReply> reply = resolve(report.path());
+    const absl::StatusOr<FileReply> reply = assignment.resolve(report.path());
     if (!reply.ok()) return resolver_error = reply.status();
-    CUJIT_RETURN_IF_ERROR(SendMessage(socket_.get(), *reply, deadline));
-    if (absl::Now() > deadline) return absl::DeadlineExceededError("");
+    CUJIT_RETURN_IF_ERROR(keep_deadline());
+    CUJIT_RETURN_IF_ERROR(SendMessage(frames_, *reply));
   }
 }
 
-absl::StatusOr<JobResult> Process::Run(const Job& job, const FileResolver& resolve,
-                                       absl::Duration limit, const std::stop_token& stop) {
+absl::StatusOr<JobResult> Process::Run(const Assignment& assignment, absl::Duration limit) {
+  const std::stop_token& stop = assignment.stop;
   absl::Status resolver_error;
   absl::StatusOr<JobResult> result;
   {
     // The callback is gone before the process is reaped, so the pid cannot be another's.
     const std::stop_callback on_stop(stop, [this] { kill(pid_, SIGKILL); });
-    result = Converse(job, resolve, absl::Now() + limit, resolver_error);
+    result = Converse(assignment, absl::Now() + limit, resolver_error);
   }
   if (result.ok() && !stop.stop_requested()) return result;
 

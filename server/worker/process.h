@@ -10,12 +10,22 @@
 
 #include "absl/time/time.h"
 #include "base/files.h"
+#include "proto/frame_socket.h"
 #include "server/worker/protocol.pb.h"
 
 namespace cujit::worker {
 
 // Says what is at a path. Its error ends the job.
 using FileResolver = std::function<absl::StatusOr<FileReply>(const std::string& path)>;
+
+// A job with what it needs besides.
+struct Assignment {
+  const Job& job;
+  FileResolver resolve;
+  std::stop_token stop;
+  // The file of the job's precompiled header, opened for this job alone.
+  int pch = -1;
+};
 
 // The daemon's handle on one worker process. For one thread at a time.
 class Process {
@@ -31,19 +41,20 @@ class Process {
 
   // After an error the process is dead: INTERNAL for a crash, DEADLINE_EXCEEDED, CANCELLED, or the
   // resolver's own.
-  absl::StatusOr<JobResult> Run(const Job& job, const FileResolver& resolve, absl::Duration limit,
-                                const std::stop_token& stop);
+  absl::StatusOr<JobResult> Run(const Assignment& assignment, absl::Duration limit);
 
  private:
   Process() = default;
 
-  absl::StatusOr<JobResult> Converse(const Job& job, const FileResolver& resolve,
-                                     absl::Time deadline, absl::Status& resolver_error);
+  absl::StatusOr<JobResult> Converse(const Assignment& assignment, absl::Time deadline,
+                                     absl::Status& resolver_error);
   // Ends the process, and says how it ended and what it printed last.
   std::string Bury();
 
   pid_t pid_ = 0;
   UniqueFd socket_;
+  FrameSocket frames_{-1};
+  UniqueFd parcels_;
   UniqueFd lifeline_;
   UniqueFd console_;
   Probe probe_;

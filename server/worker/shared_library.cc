@@ -7,22 +7,11 @@
 #include <string_view>
 
 #include "absl/strings/escaping.h"
+#include "base/elf_notes.h"
 #include "cache/digest.h"
 
 namespace cujit::worker {
 namespace {
-
-std::string_view FindBuildId(std::string_view notes) {
-  const auto padded = [](size_t size) { return (size + 3) & ~size_t{3}; };
-  while (notes.size() >= sizeof(Elf64_Nhdr)) {
-    const auto* note = reinterpret_cast<const Elf64_Nhdr*>(notes.data());
-    const size_t start = sizeof *note + padded(note->n_namesz);
-    if (start + padded(note->n_descsz) > notes.size()) break;
-    if (note->n_type == NT_GNU_BUILD_ID) return notes.substr(start, note->n_descsz);
-    notes.remove_prefix(start + padded(note->n_descsz));
-  }
-  return {};
-}
 
 std::string Identify(const dl_phdr_info& image) {
   const std::span segments(image.dlpi_phdr, image.dlpi_phnum);
@@ -33,7 +22,8 @@ std::string Identify(const dl_phdr_info& image) {
   };
   for (const Elf64_Phdr& segment : segments) {
     if (segment.p_type != PT_NOTE) continue;
-    if (const std::string_view id = FindBuildId(contents(segment)); !id.empty())
+    if (const std::string_view id = FindElfNote(contents(segment), "GNU", NT_GNU_BUILD_ID);
+        !id.empty())
       return std::string(id);
   }
   std::string hash;

@@ -15,6 +15,7 @@
 #include <string_view>
 
 #include "base/files.h"
+#include "server/worker/backend.h"
 
 namespace cujit::worker {
 namespace {
@@ -26,12 +27,19 @@ const FileReply* Look(const char* path, bool for_content) {
   return files == nullptr ? nullptr : files->Find(path, for_content);
 }
 
+// Null unless `path` is a file of the job's precompiled header.
+VirtualFiles* PchOwner(const char* path) {
+  VirtualFiles* files = active;
+  return files != nullptr && files->IsPchFile(path) ? files : nullptr;
+}
+
 int Fail(int error) {
   errno = error;
   return -1;
 }
 
 int Stat(const char* path, struct stat* info, int flags) {
+  if (const VirtualFiles* files = PchOwner(path)) return files->StatPchFile(path, info);
   const FileReply* file = Look(path, /*for_content=*/false);
   if (file == nullptr)
     return static_cast<int>(syscall(SYS_newfstatat, AT_FDCWD, path, info, flags));
@@ -61,6 +69,7 @@ int OpenVirtual(const FileReply& file, bool for_writing) {
 }
 
 FILE* OpenStream(const char* path, const char* mode) {
+  if (VirtualFiles* files = PchOwner(path)) return fdopen(files->OpenPchFile(path), mode);
   const FileReply* file = Look(path, /*for_content=*/true);
   if (file == nullptr) {
     static auto* const real = reinterpret_cast<decltype(&fopen)>(dlsym(RTLD_NEXT, "fopen64"));
@@ -71,6 +80,7 @@ FILE* OpenStream(const char* path, const char* mode) {
 }
 
 int Open(const char* path, int flags, va_list rest) {
+  if (VirtualFiles* files = PchOwner(path)) return files->OpenPchFile(path);
   const FileReply* file = Look(path, /*for_content=*/true);
   if (file != nullptr) return OpenVirtual(*file, (flags & (O_ACCMODE | O_CREAT)) != O_RDONLY);
   return openat(AT_FDCWD, path, flags, va_arg(rest, mode_t));
@@ -78,8 +88,12 @@ int Open(const char* path, int flags, va_list rest) {
 
 }  // namespace
 
-VirtualFiles::VirtualFiles(const Job& job, Ask ask)
-    : job_(job), ask_(std::move(ask)), in_memory_{"__nv_nvrtc_builtin_header.h", "__nv_name_map"} {
+VirtualFiles::VirtualFiles(const Job& job, int pch, Ask ask)
+    : job_(job),
+      pch_(pch),
+      pch_exists_(job.pch() == PCH_ROLE_USE),
+      ask_(std::move(ask)),
+      in_memory_{"__nv_nvrtc_builtin_header.h", "__nv_name_map"} {
   absent_.set_error(ENOENT);
   if (job.backend() == v1::BACKEND_NVRTC && !job.records_places()) {
     in_memory_.insert(job.inputs(0).name());
@@ -89,6 +103,22 @@ VirtualFiles::VirtualFiles(const Job& job, Ask ask)
 }
 
 VirtualFiles::~VirtualFiles() { active = nullptr; }
+
+// The second is NVRTC's scratch file, which it unlinks at once.
+bool VirtualFiles::IsPchFile(std::string_view path) const {
+  return pch_ >= 0 && (path == kPchPath || path == "/tmp/edg0_" + std::to_string(getpid()));
+}
+
+int VirtualFiles::StatPchFile(std::string_view path, struct stat* info) const {
+  return path == kPchPath && pch_exists_ ? fstat(pch_, info) : Fail(ENOENT);
+}
+
+int VirtualFiles::OpenPchFile(std::string_view path) {
+  if (path != kPchPath) return memfd_create("scratch", MFD_CLOEXEC);
+  pch_exists_ = true;
+  lseek(pch_, 0, SEEK_SET);
+  return fcntl(pch_, F_DUPFD_CLOEXEC, 0);
+}
 
 const FileReply* VirtualFiles::Find(const char* path, bool for_content) {
   const std::string_view name = path;
@@ -120,6 +150,14 @@ FILE* HookFopen64(const char* path, const char* mode) asm("fopen64");
 int HookOpen(const char* path, int flags, ...) asm("open");
 int HookAccess(const char* path, int mode) asm("access");
 char* HookGetcwd(char* buffer, size_t size) asm("getcwd");
+int HookUnlink(const char* path) asm("unlink");
+int HookRemove(const char* path) asm("remove");
+
+int HookUnlink(const char* path) {
+  if (active == nullptr) return unlinkat(AT_FDCWD, path, 0);
+  return PchOwner(path) != nullptr ? 0 : Fail(EROFS);
+}
+int HookRemove(const char* path) { return HookUnlink(path); }
 
 int HookStat(const char* path, struct stat* info) { return Stat(path, info, 0); }
 int HookStat64(const char* path, struct stat* info) { return Stat(path, info, 0); }

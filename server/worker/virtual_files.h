@@ -1,6 +1,7 @@
 #ifndef CUJIT_SERVER_WORKER_VIRTUAL_FILES_H_
 #define CUJIT_SERVER_WORKER_VIRTUAL_FILES_H_
 
+#include <sys/stat.h>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -18,15 +19,24 @@ class VirtualFiles {
  public:
   using Ask = std::function<FileReply(const std::string& path)>;
 
-  VirtualFiles(const Job& job, Ask ask);
+  // `pch` is the file at kPchPath, or -1.
+  VirtualFiles(const Job& job, int pch, Ask ask);
   ~VirtualFiles();
 
   // Null if the real file system should answer.
   const FileReply* Find(const char* path, bool for_content);
+  // For the two files that precompiled headers need, which may be written: whether `path` is one,
+  // its status, and a new descriptor.
+  bool IsPchFile(std::string_view path) const;
+  int StatPchFile(std::string_view path, struct stat* info) const;
+  int OpenPchFile(std::string_view path);
+
   const std::string& working_directory() const { return job_.working_directory(); }
 
  private:
   const Job& job_;
+  const int pch_;
+  bool pch_exists_;
   const Ask ask_;
   std::mutex mutex_;  // Split compilation has threads.
   absl::node_hash_map<std::string, FileReply> known_;

@@ -9,12 +9,15 @@
 #include <cstdio>
 #include <map>
 
+#include "absl/strings/str_cat.h"
 #include "proto/framing.h"
 #include "server/worker/console.h"
 #include "server/worker/driver.h"
 #include "server/worker/nvjitlink.h"
 #include "server/worker/nvrtc.h"
 #include "server/worker/nvvm.h"
+#include "server/worker/parcels.h"
+#include "server/worker/sandbox.h"
 #include "server/worker/virtual_files.h"
 
 namespace cujit::worker {
@@ -22,6 +25,7 @@ namespace {
 
 constexpr int kSocket = 3;
 constexpr int kLifeline = 4;
+constexpr int kParcels = 5;
 constexpr long kRetireAboveKiB = 1 << 20;
 
 using Backends = std::map<v1::Backend, std::unique_ptr<Backend>>;
@@ -41,7 +45,7 @@ void Lower(int resource, rlim_t limit) {
   setrlimit(resource, &value);
 }
 
-void Confine(const Setup& setup) {
+void Limit(const Setup& setup) {
   setpgid(0, 0);  // Ctrl-C at the daemon's terminal should drain the jobs, not kill them.
   setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);  // Hits come before compiles.
   Lower(RLIMIT_CORE, 0);
@@ -71,15 +75,30 @@ Probe LoadAll(const Setup& setup, Backends& backends) {
   return probe;
 }
 
-FileReply AskDaemon(const std::string& path) {
+void Confine(const Setup& setup, Probe& probe) {
+  const Sandbox sandbox = EnterSandbox(setup.driver());
+  probe.set_landlock_problem(sandbox.landlock_problem);
+  probe.set_seccomp_problem(sandbox.seccomp_problem);
+}
+
+FileReply AskDaemon(FrameSocket& socket, const std::string& path) {
   Report question;
   question.set_path(path);
   FileReply reply;
-  if (!SendMessage(kSocket, question).ok() || !ReceiveMessage(kSocket, reply).ok()) _exit(1);
+  if (!SendMessage(socket, question).ok() || !ReceiveMessage(socket, reply).ok()) _exit(1);
   return reply;
 }
 
-JobResult Run(Backend& backend, const Job& job) {
+void LimitLog(uint64_t limit, JobResult& result) {
+  if (limit == 0 || result.log().size() <= limit) return;
+  result.set_error(absl::StrCat("the log has ", result.log().size(),
+                                " bytes and is cut at the limit of ", limit,
+                                " (cujitd --max-log-size)"));
+  result.mutable_log()->resize(limit);
+}
+
+JobResult Run(Backend& backend, const Job& job, FrameSocket& socket) {
+  const UniqueFd pch = job.pch() == PCH_ROLE_UNSPECIFIED ? UniqueFd() : ReceiveDescriptor(kParcels);
   JobResult result;
   if (const absl::Status status = backend.Prepare(); !status.ok()) {
     result.set_error(status.message());
@@ -87,7 +106,8 @@ JobResult Run(Backend& backend, const Job& job) {
     return result;
   }
   TakeConsole();
-  const VirtualFiles files(job, AskDaemon);
+  const VirtualFiles files(job, pch.get(),
+                           [&](const std::string& path) { return AskDaemon(socket, path); });
   result = backend.Run(job);
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -96,18 +116,22 @@ JobResult Run(Backend& backend, const Job& job) {
 }
 
 int Serve() {
+  FrameSocket socket(kSocket);
   Setup setup;
-  if (!DieWithTheDaemon() || !ReceiveMessage(kSocket, setup).ok()) {
+  if (!DieWithTheDaemon() || !ReceiveMessage(socket, setup).ok()) {
     std::fputs("cujit-worker is started by cujitd, not by hand.\n", stderr);
     return 2;
   }
-  Confine(setup);
+  Limit(setup);
   Backends backends;
-  if (!SendMessage(kSocket, LoadAll(setup, backends)).ok()) return 1;
-  for (Job job; ReceiveMessage(kSocket, job).ok();) {
+  Probe probe = LoadAll(setup, backends);
+  Confine(setup, probe);
+  if (!SendMessage(socket, probe).ok()) return 1;
+  for (Job job; ReceiveMessage(socket, job).ok();) {
     Report report;
-    *report.mutable_result() = Run(*backends.at(job.backend()), job);
-    if (!SendMessage(kSocket, report).ok()) return 1;
+    *report.mutable_result() = Run(*backends.at(job.backend()), job, socket);
+    LimitLog(setup.log_limit(), *report.mutable_result());
+    if (!SendMessage(socket, report).ok()) return 1;
   }
   return 0;
 }

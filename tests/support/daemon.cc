@@ -18,7 +18,10 @@ T Expected(absl::StatusOr<T> reply) {
 }  // namespace
 
 Daemon::Daemon(Options options)
-    : options_(std::move(options)), client_({.dir = dir(), .start_daemon = false}) {
+    : options_(std::move(options)),
+      client_({.address = options_.local ? "local:" + local_socket() : "",
+               .dir = dir(),
+               .start_daemon = false}) {
   Start();
 }
 
@@ -34,6 +37,8 @@ void Daemon::Start() {
   if (!options_.driver.empty()) arguments.push_back("--driver=" + options_.driver);
   for (const std::string& toolkit : options_.toolkits) arguments.push_back("--toolkit=" + toolkit);
   arguments.insert(arguments.end(), options_.flags.begin(), options_.flags.end());
+  if (std::string flag = GetEnv("CUJIT_TEST_FLAG"); !flag.empty())
+    arguments.push_back(std::move(flag));
   process_.emplace(Command{.arguments = arguments});
   CHECK(Eventually([&] { return absl::StrContains(Log(), " serves ") || !IsAlive(pid()); }));
   CHECK(IsAlive(pid())) << Log();

@@ -16,6 +16,7 @@
 namespace cujit::testing {
 
 // The real cujitd in a folder of its own. It sees only the toolkits and the driver it is given.
+// CUJIT_TEST_DOOR=local and CUJIT_TEST_FLAG=FLAG make a whole suite run another way.
 class Daemon {
  public:
   struct Options {
@@ -23,6 +24,8 @@ class Daemon {
     std::vector<std::string> toolkits = {PinnedToolkit()};
     // Empty for the system's.
     std::string driver = "none";
+    // Whether client() uses the local socket and not gRPC.
+    bool local = GetEnv("CUJIT_TEST_DOOR") == "local";
   };
 
   Daemon() : Daemon(Options()) {}
@@ -39,6 +42,7 @@ class Daemon {
   std::string Log() const { return process_->Errors(); }
   std::string dir() const { return scratch_ / "daemon"; }
   std::string socket() const { return dir() + "/grpc.sock"; }
+  std::string local_socket() const { return dir() + "/local.sock"; }
   // For the test's own files.
   const Scratch& scratch() const { return scratch_; }
   const Client& client() const { return client_; }

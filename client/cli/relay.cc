@@ -1,0 +1,120 @@
+#include "client/cli/relay.h"
+
+#include <sys/socket.h>
+
+#include <atomic>
+
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "proto/failure.h"
+#include "proto/folder.h"
+#include "proto/framing.h"
+
+namespace cujit::cli {
+
+struct Relay::Line {
+  explicit Line(UniqueFd given) : socket(std::move(given)) {}
+
+  const UniqueFd socket;
+  std::mutex mutex;  // For sending.
+  FrameSocket frames{socket.get()};
+  std::stop_source stop;
+  std::atomic<bool> waiting = false;
+  std::atomic<bool> ended = false;
+  std::jthread thread;
+};
+
+Relay::Relay(ClientOptions daemon, Recorder* recorder)
+    : caller_(std::move(daemon)), recorder_(recorder) {}
+
+absl::StatusOr<std::unique_ptr<Relay>> Relay::Open(const std::string& path, ClientOptions daemon,
+                                                   Recorder* recorder) {
+  std::unique_ptr<Relay> relay(new Relay(std::move(daemon), recorder));
+  CUJIT_ASSIGN_OR_RETURN(relay->socket_, ListenAt(path));
+  relay->acceptor_ = std::thread(&Relay::Accept, relay.get());
+  relay->pulse_ =
+      std::jthread([self = relay.get()](const std::stop_token& stop) { self->Pulse(stop); });
+  return relay;
+}
+
+Relay::~Relay() {
+  if (!acceptor_.joinable()) return;
+  shutdown(socket_.get(), SHUT_RDWR);
+  acceptor_.join();
+  pulse_ = {};
+  for (Line& line : lines_) {
+    shutdown(line.socket.get(), SHUT_RDWR);
+    line.stop.request_stop();
+  }
+}
+
+void Relay::Accept() {
+  while (true) {
+    UniqueFd socket(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!socket.valid() && errno == EINVAL) return;
+    if (!socket.valid()) absl::SleepFor(absl::Milliseconds(10));
+    const std::lock_guard lock(mutex_);
+    lines_.remove_if([](const Line& line) { return line.ended.load(); });
+    if (!socket.valid()) continue;
+    Line& line = lines_.emplace_back(std::move(socket));
+    line.thread = std::jthread([this, &line] { Serve(line); });
+  }
+}
+
+absl::StatusOr<v1::LocalResponse> Relay::Pass(Line& line, v1::LocalRequest& request) {
+  // With no session, every file passes this way.
+  const bool records = recorder_ != nullptr && request.compile_with_files().has_compile();
+  if (records) request.mutable_compile_with_files()->clear_session();
+  std::map<std::string, v1::File> files;
+  const auto answer = [&](const v1::FileQuery& query,
+                          bool stranger) -> absl::StatusOr<v1::FileAnswer> {
+    v1::LocalResponse question;
+    *question.mutable_compile_with_files()->mutable_query() = query;
+    question.set_relayed(stranger);
+    v1::LocalRequest reply;
+    const std::lock_guard lock(line.mutex);
+    if (!SendMessage(line.frames, question).ok() || !ReceiveMessage(line.frames, reply).ok())
+      return absl::CancelledError("the program has gone");
+    v1::FileAnswer& given = *reply.mutable_compile_with_files()->mutable_files();
+    for (int i = 0; records && i < std::min(query.paths_size(), given.files_size()); ++i)
+      files[query.paths(i)] = given.files(i);
+    return std::move(given);
+  };
+  absl::StatusOr<v1::LocalResponse> response =
+      caller_.Call({request, answer, absl::InfiniteFuture(), line.stop.get_token()});
+  if (records && response.ok() && response->compile_with_files().result().success())
+    recorder_->Add(request.compile_with_files().compile(), files);
+  return response;
+}
+
+void Relay::Serve(Line& line) {
+  for (v1::LocalRequest request; ReceiveMessage(line.frames, request).ok();) {
+    line.waiting = true;
+    absl::StatusOr<v1::LocalResponse> response = Pass(line, request);
+    if (const absl::Status status = response.status(); !status.ok()) response = FailureOf(status);
+    const std::lock_guard lock(line.mutex);
+    line.waiting = false;
+    if (!SendMessage(line.frames, *response).ok()) break;
+  }
+  shutdown(line.socket.get(), SHUT_RDWR);
+  line.ended = true;
+}
+
+void Relay::Pulse(const std::stop_token& stop) {
+  v1::LocalRequest ping;
+  ping.mutable_report_fallbacks();
+  for (; !stop.stop_requested(); absl::SleepFor(absl::Milliseconds(100))) {
+    if (const std::lock_guard lock(mutex_);
+        std::ranges::none_of(lines_, [](const Line& line) { return line.waiting.load(); }))
+      continue;
+    const bool answers = caller_.Call({ping, nullptr, absl::Now() + absl::Seconds(1), stop}).ok();
+    const std::lock_guard lock(mutex_);
+    for (Line& line : lines_) {
+      const std::unique_lock sending(line.mutex, std::try_to_lock);
+      if (!sending.owns_lock() || !line.waiting) continue;
+      if (!line.frames.Pulse(answers)) line.stop.request_stop();
+    }
+  }
+}
+
+}  // namespace cujit::cli

@@ -1,0 +1,177 @@
+#include "client/cli/warm.h"
+
+#include <atomic>
+#include <iostream>
+#include <set>
+#include <thread>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "client/cli/progress.h"
+#include "client/cli/recording.h"
+#include "client/cpp/client.h"
+
+namespace cujit::cli {
+namespace {
+
+// "90a" from "sm_90a", "9.0a" or "compute_90a".
+absl::StatusOr<std::string> NumberOf(const std::string& arch) {
+  std::string lower = absl::AsciiStrToLower(arch);
+  std::erase(lower, '.');
+  const std::string_view number = absl::StripPrefix(absl::StripPrefix(lower, "sm_"), "compute_");
+  if (number.size() >= 2 &&
+      number.find_first_not_of("0123456789") >= std::max<size_t>(2, number.size() - 1))
+    return std::string(number);
+  return absl::InvalidArgumentError(
+      absl::StrCat("--arch: '", arch, "' is not a target. Give one such as sm_90."));
+}
+
+// Keeps the flag's spelling, and whether it asks for a cubin or for PTX.
+void Retarget(v1::Verbatim& verbatim, const std::string& number) {
+  bool is_value = false;
+  for (std::string& flag : *verbatim.mutable_flags()) {
+    const std::string_view name = std::string_view(flag).substr(0, flag.find('='));
+    const bool names_arch = name == "-arch" || name == "--gpu-architecture";
+    if (const size_t at = flag.rfind('_'); (names_arch || is_value) && at != std::string::npos)
+      flag.replace(at + 1, std::string::npos, number);
+    is_value = flag == "-arch" || flag == "--gpu-architecture";
+  }
+}
+
+class Warmer {
+ public:
+  enum Outcome { kFailed, kAlreadyCached, kCompiled };
+
+  Warmer(const Arguments& arguments, const Recording& recording)
+      : arguments_(arguments), recording_(recording) {}
+
+  const Client& client() const { return client_; }
+
+  // It cannot know whether the program will next meet the recorded NVRTC and headers or the ones
+  // that have replaced them here, so it makes whichever it can of both.
+  Outcome Warm(const v1::RecordedCompile& compile, const std::string& number,
+               std::string& failure) const {
+    v1::CompileRequest request = compile.request();
+    request.set_omit_binary(true);
+    if (!number.empty()) Retarget(*request.mutable_verbatim(), number);
+    std::vector<v1::CompileRequest> requests(2, request);
+    requests[1].mutable_verbatim()->mutable_nvrtc()->clear_build_id();
+    if (!arguments_.request.toolkit().name().empty()) {
+      requests.pop_back();
+      requests[0].mutable_verbatim()->clear_nvrtc();
+      *requests[0].mutable_toolkit() = arguments_.request.toolkit();
+    }
+
+    absl::flat_hash_map<std::string_view, const v1::RecordedFile*> files;
+    for (const v1::RecordedFile& file : compile.files()) files[file.path()] = &file;
+    std::vector<CallOptions> calls = {
+        {.timeout = arguments_.timeout, .files = [&](const std::string& path) {
+           return files.contains(path) ? std::optional(FileOf(*files.at(path))) : std::nullopt;
+         }}};
+    if (DiskDiffers(compile)) calls.push_back({.timeout = arguments_.timeout});
+
+    Outcome outcome = kFailed;
+    for (const v1::CompileRequest& each : requests) {
+      for (const CallOptions& call : calls) {
+        const absl::StatusOr<v1::CompileResponse> reply = client_.Compile(each, call);
+        if (reply.ok() && reply->success())
+          outcome = std::max(outcome,
+                             reply->cache() == v1::CACHE_OUTCOME_HIT ? kAlreadyCached : kCompiled);
+        if (failure.empty())
+          failure = reply.ok() ? reply->log() + reply->error() : reply.status().message();
+      }
+    }
+    return outcome;
+  }
+
+ private:
+  v1::File FileOf(const v1::RecordedFile& recorded) const {
+    v1::File file = recorded.file();
+    if (recorded.content() != 0) file.set_data(recording_.contents[recorded.content() - 1]);
+    return file;
+  }
+
+  bool DiskDiffers(const v1::RecordedCompile& compile) const {
+    return std::ranges::any_of(compile.files(), [&](const v1::RecordedFile& file) {
+      if (file.content() == 0) return false;
+      const std::string path =
+          file.path().starts_with('/')
+              ? file.path()
+              : absl::StrCat(compile.request().working_directory(), "/", file.path());
+      const std::string& recorded = recording_.contents[file.content() - 1];
+      struct stat info;
+      return stat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode) &&
+             ReadFile(path, recorded.size()).value_or("") != recorded;
+    });
+  }
+
+  const Arguments& arguments_;
+  const Recording& recording_;
+  const Client client_;
+};
+
+}  // namespace
+
+absl::StatusOr<WarmReport> Warm(const Arguments& arguments) {
+  std::set<std::string> targets;
+  for (const std::string& arch : arguments.archs) {
+    CUJIT_ASSIGN_OR_RETURN(std::string number, NumberOf(arch));
+    targets.insert(std::move(number));
+  }
+  const std::vector<std::string> numbers =
+      targets.empty() ? std::vector<std::string>(1) : std::vector(targets.begin(), targets.end());
+  const std::string& path = arguments.inputs[0];
+  const absl::StatusOr<std::string> bytes =
+      path == "-" ? ReadAll(STDIN_FILENO, "standard input") : ReadFile(path);
+  if (!bytes.ok()) return absl::NotFoundError(bytes.status().message());
+  const absl::StatusOr<Recording> recording = Recording::Parse(*bytes);
+  if (!recording.ok()) return WithContext(recording.status(), path);
+
+  const Warmer warmer(arguments, *recording);
+  CUJIT_ASSIGN_OR_RETURN(const v1::GetStatsResponse stats,
+                         warmer.client().GetStats({.timeout = arguments.timeout}));
+  const size_t total = recording->compiles.size() * numbers.size();
+  std::atomic<size_t> next = 0;
+  std::array<std::atomic<uint64_t>, 3> counts{};
+  std::mutex mutex;
+  std::set<std::string> failures;
+  {
+    const Progress progress([&] { return ProgressBar(counts[0] + counts[1] + counts[2], total); });
+    // One more than the workers, so that none waits for a request to arrive.
+    std::vector<std::jthread> threads(std::min<size_t>(stats.workers().limit() + 1, total));
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (size_t i = 0; (i = next++) < total;) {
+          std::string failure;
+          const Warmer::Outcome outcome =
+              warmer.Warm(recording->compiles[i % recording->compiles.size()],
+                          numbers[i / recording->compiles.size()], failure);
+          ++counts[outcome];
+          const std::lock_guard lock(mutex);
+          if (outcome == Warmer::kFailed) failures.insert(failure);
+        }
+      });
+    }
+  }
+  for (const std::string& failure : failures) std::cerr << "cujit: " << failure << "\n";
+
+  WarmReport report;
+  report.set_compiled(counts[Warmer::kCompiled]);
+  report.set_already_cached(counts[Warmer::kAlreadyCached]);
+  report.set_failed(counts[Warmer::kFailed]);
+  report.set_cut_short(recording->cut_short);
+  return report;
+}
+
+std::string ToText(const WarmReport& report) {
+  return absl::StrCat(
+      report.compiled(), " compiled, ", report.already_cached(), " already cached, ",
+      report.failed(), " failed\n",
+      report.cut_short()
+          ? "the recording is cut short or damaged, and the rest of it was not read\n"
+          : "");
+}
+
+}  // namespace cujit::cli

@@ -1,0 +1,82 @@
+#ifndef CUJIT_CLIENT_COMMON_DISK_H_
+#define CUJIT_CLIENT_COMMON_DISK_H_
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace cujit::common {
+
+// As cujit.v1.File, with its numbers for the types.
+struct DiskFile {
+  enum Type { kAbsent = 1, kRegular, kDirectory, kUnreadable, kRefused };
+
+  Type type = kAbsent;
+  std::string data;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  std::string reason;
+  uint64_t stamp = 0;
+};
+
+// This process's files, as it shows them to a daemon in one answer. It remembers what it has found
+// of folders, so it must not be kept for another. For one thread.
+class Disk {
+ public:
+  // Relative paths start at `working_directory`, or at this process's if that is empty.
+  explicit Disk(std::string working_directory);
+
+  // From now on refuses every path that, with links resolved, is not one of these or under one.
+  void Restrict(const std::vector<std::string>& roots);
+
+  DiskFile Read(std::string_view path);
+
+  // Whether Read would give what it gave with that stamp.
+  bool Unchanged(std::string_view path, uint64_t stamp);
+
+ private:
+  struct Place {
+    // With links resolved as far as it exists. Empty if that cannot be done.
+    std::string real;
+    bool absent = false;
+  };
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  const Place& Resolve(std::string_view path);
+  bool IsUnderARoot(std::string_view real) const;
+  bool MayShow(std::string_view path);
+  // Good until the next call.
+  const char* FullPath(std::string_view path);
+  uint64_t StampOf(const struct stat& info, bool on_network) const;
+  DiskFile ReadRegular(const char* path) const;
+
+  const std::string working_directory_;
+  const uint64_t user_;
+  bool restricted_ = false;
+  std::vector<std::string> roots_;
+  std::unordered_map<std::string, Place, Hash, std::equal_to<>> places_;
+  std::string full_path_;
+};
+
+// The values of an NVRTC flag: `names` are its spellings, and a one-letter one may be joined to its
+// value.
+std::vector<std::string> ValuesOfFlag(const std::vector<std::string_view>& flags,
+                                      std::initializer_list<std::string_view> names);
+
+// What a compile may show to another user's daemon: its working directory, the folder in its name,
+// and the include folders and pre-included files in its flags.
+std::vector<std::string> RootsOf(std::string_view name, const std::vector<std::string_view>& flags);
+
+// A program's name, with a folder that does not exist replaced by one that never does. CuPy names
+// every program after a temporary folder that it has already deleted, and would never hit.
+std::string WithStableFolder(std::string_view name, const std::string& working_directory);
+
+}  // namespace cujit::common
+
+#endif  // CUJIT_CLIENT_COMMON_DISK_H_

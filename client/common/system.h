@@ -1,0 +1,46 @@
+#ifndef CUJIT_CLIENT_COMMON_SYSTEM_H_
+#define CUJIT_CLIENT_COMMON_SYSTEM_H_
+
+#include <sys/socket.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/unique_fd.h"
+
+namespace cujit::common {
+
+// Empty when unset.
+std::string_view Variable(const char* name);
+
+// Without the empty pieces.
+std::vector<std::string> Split(std::string_view text, char separator);
+
+// "/a/b" gives "/a", "/a" gives "/" and "a" gives "".
+std::string_view FolderOf(std::string_view path);
+
+// Empty if it leads nowhere.
+std::string RealPath(const std::string& path);
+
+// The names in a folder that start so, in falling order of the versions in them.
+std::vector<std::string> NamesIn(const std::string& folder, std::string_view start);
+
+// Nothing on an error, or beyond `limit` bytes, when errno is EFBIG.
+std::optional<std::string> ReadToEnd(int fd, size_t limit);
+std::string TextOf(const std::string& path);
+
+// As the shell spells it, which is what NVRTC records. Empty if the folder has been removed.
+std::string WorkingDirectory();
+
+// A blocking socket, whatever the length of the path, with who listens there. It never waits: if
+// it is not valid errno says why, and EAGAIN means that the listener has stopped accepting.
+UniqueFd ConnectTo(const std::string& path, ucred& listener);
+
+// Bytes that nobody can guess.
+std::string RandomBytes(size_t size);
+
+}  // namespace cujit::common
+
+#endif  // CUJIT_CLIENT_COMMON_SYSTEM_H_

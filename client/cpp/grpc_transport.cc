@@ -1,0 +1,140 @@
+#include <fcntl.h>
+#include <grpcpp/create_channel_posix.h>
+#include <grpcpp/grpcpp.h>
+
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "client/cpp/transport.h"
+#include "cujit/v1/services.grpc.pb.h"
+#include "proto/address.h"
+
+namespace cujit {
+namespace {
+
+grpc::ChannelArguments Arguments() {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);  // The daemon has the limit.
+  // A channel that has failed is dropped, and the next must not share its back-off.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  return arguments;
+}
+
+class Grpc : public Transport {
+ public:
+  Grpc(const std::shared_ptr<grpc::Channel>& channel, Peer peer, std::string token)
+      : Transport(peer), compiler_(channel), admin_(channel), token_(std::move(token)) {}
+
+  absl::StatusOr<v1::LocalResponse> Call(const Exchange& exchange) override {
+    grpc::ClientContext context;
+    if (exchange.deadline != absl::InfiniteFuture())
+      context.set_deadline(absl::ToChronoTime(exchange.deadline));
+    if (!token_.empty()) context.AddMetadata("authorization", "Bearer " + token_);
+    const std::stop_callback cancel(exchange.stop, [&] { context.TryCancel(); });
+    v1::LocalResponse response;
+    const grpc::Status status = Dispatch(exchange, context, response);
+    if (status.ok()) return response;
+    // A daemon that is stopping cancels the calls that reach it too late.
+    if (status.error_code() == grpc::StatusCode::CANCELLED && !exchange.stop.stop_requested())
+      return absl::UnavailableError(status.error_message());
+    return absl::Status(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
+  }
+
+ private:
+  grpc::Status Dispatch(const Exchange& exchange, grpc::ClientContext& context,
+                        v1::LocalResponse& response) {
+#define CUJIT_FORWARD(stub, Name, field) \
+  case v1::LocalRequest::k##Name:        \
+    return (stub).Name(&context, exchange.request.field(), response.mutable_##field());
+    switch (exchange.request.method_case()) {
+      CUJIT_FORWARD(compiler_, Compile, compile)
+      CUJIT_FORWARD(compiler_, Explain, explain)
+      CUJIT_FORWARD(compiler_, GetArtifact, get_artifact)
+      CUJIT_FORWARD(compiler_, GetCapabilities, get_capabilities)
+      CUJIT_FORWARD(compiler_, DescribeNvrtc, describe_nvrtc)
+      CUJIT_FORWARD(compiler_, CanLink, can_link)
+      CUJIT_FORWARD(compiler_, FindLibrary, find_library)
+      CUJIT_FORWARD(compiler_, Inspect, inspect)
+      CUJIT_FORWARD(compiler_, GetStats, get_stats)
+      CUJIT_FORWARD(compiler_, ReportFallbacks, report_fallbacks)
+      CUJIT_FORWARD(admin_, Clear, clear)
+      CUJIT_FORWARD(admin_, Stop, stop)
+      case v1::LocalRequest::kCompileWithFiles:
+        return CompileWithFiles(exchange, context, *response.mutable_compile_with_files());
+      case v1::LocalRequest::METHOD_NOT_SET:
+        break;
+    }
+    return {grpc::StatusCode::UNIMPLEMENTED, "the request names no method"};
+  }
+
+  grpc::Status CompileWithFiles(const Exchange& exchange, grpc::ClientContext& context,
+                                v1::CompileWithFilesResponse& message) {
+    context.set_initial_metadata_corked(true);
+    const auto stream = compiler_.CompileWithFiles(&context);
+    // A failed write shows in the status too.
+    stream->Write(exchange.request.compile_with_files());
+    while (stream->Read(&message) && message.has_query()) {
+      absl::StatusOr<v1::FileAnswer> files = exchange.answer(message.query(), !peer().same_user);
+      if (!files.ok()) {
+        context.TryCancel();
+        stream->Finish();
+        return {grpc::StatusCode::ABORTED, std::string(files.status().message())};
+      }
+      v1::CompileWithFilesRequest answer;
+      *answer.mutable_files() = *std::move(files);
+      stream->Write(answer);
+    }
+    grpc::Status status = stream->Finish();
+    if (status.ok() && !message.has_result() && !message.has_explanation())
+      return {grpc::StatusCode::INTERNAL, "the daemon sent no result"};
+    return status;
+  }
+
+  v1::CompilerService::Stub compiler_;
+  v1::AdminService::Stub admin_;
+  const std::string token_;
+};
+
+// The file that an option or else a variable names. Empty if neither does.
+absl::StatusOr<std::string> ReadSetting(const std::string& option, const char* variable) {
+  const std::string path = option.empty() ? GetEnv(variable) : option;
+  absl::StatusOr<std::string> text = path.empty() ? "" : ReadSecret(path);
+  return text.ok() ? text : absl::InvalidArgumentError(text.status().message());
+}
+
+}  // namespace
+
+std::unique_ptr<Transport> GrpcTransport(DaemonLink link) {
+  grpc::ChannelArguments arguments = Arguments();
+  arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
+  fcntl(link.socket.get(), F_SETFL, O_NONBLOCK);
+  return std::make_unique<Grpc>(
+      grpc::CreateCustomInsecureChannelFromFd("cujitd", link.socket.Release(), arguments),
+      link.peer, "");
+}
+
+absl::StatusOr<std::unique_ptr<Transport>> NetworkTransport(const ClientOptions& options) {
+  grpc::SslCredentialsOptions tls;
+  CUJIT_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadSetting(options.ca_file, "CUJIT_CLIENT_CA"));
+  CUJIT_ASSIGN_OR_RETURN(tls.pem_cert_chain,
+                         ReadSetting(options.certificate_file, "CUJIT_CLIENT_CERT"));
+  CUJIT_ASSIGN_OR_RETURN(tls.pem_private_key, ReadSetting(options.key_file, "CUJIT_CLIENT_KEY"));
+  CUJIT_ASSIGN_OR_RETURN(std::string token,
+                         ReadSetting(options.token_file, "CUJIT_CLIENT_TOKEN_FILE"));
+  std::string_view address = options.address;
+  const bool secure = absl::ConsumePrefix(&address, "tls://") || !tls.pem_root_certs.empty() ||
+                      !tls.pem_cert_chain.empty();
+  if (tls.pem_cert_chain.empty() != tls.pem_private_key.empty())
+    return absl::InvalidArgumentError("CUJIT_CLIENT_CERT and CUJIT_CLIENT_KEY go together");
+  if (!std::ranges::all_of(token, absl::ascii_isprint))
+    return absl::InvalidArgumentError("the token must be one line of ASCII");
+  if (!token.empty() && !secure && !IsLoopback(address)) {
+    return absl::InvalidArgumentError("the token would travel in the clear. Use tls://" +
+                                      options.address + ", or set CUJIT_CLIENT_CA.");
+  }
+  const auto credentials = secure ? grpc::SslCredentials(tls) : grpc::InsecureChannelCredentials();
+  return std::make_unique<Grpc>(
+      grpc::CreateCustomChannel(std::string(address), credentials, Arguments()), Peer(),
+      std::move(token));
+}
+
+}  // namespace cujit

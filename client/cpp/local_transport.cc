@@ -1,0 +1,96 @@
+#include <sys/socket.h>
+
+#include <mutex>
+
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "client/cpp/transport.h"
+#include "proto/framing.h"
+
+namespace cujit {
+namespace {
+
+struct Line {
+  explicit Line(UniqueFd given) : socket(std::move(given)) {}
+
+  const UniqueFd socket;
+  FrameSocket frames{socket.get()};
+};
+
+class Local : public Transport {
+ public:
+  Local(DaemonLink link, std::string path) : Transport(link.peer), path_(std::move(path)) {
+    idle_.push_back(std::make_unique<Line>(std::move(link.socket)));
+  }
+
+  absl::StatusOr<v1::LocalResponse> Call(const Exchange& exchange) override {
+    CUJIT_ASSIGN_OR_RETURN(std::unique_ptr<Line> line, Take());
+    v1::LocalResponse response;
+    absl::Status status;
+    {
+      const std::stop_callback cancel(exchange.stop,
+                                      [&] { shutdown(line->socket.get(), SHUT_RDWR); });
+      status = Converse(exchange, line->frames, response);
+    }
+    if (exchange.stop.stop_requested()) return absl::CancelledError("the call was cancelled");
+    CUJIT_RETURN_IF_ERROR(status);
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(line));
+    if (!response.has_failure()) return response;
+    return absl::Status(static_cast<absl::StatusCode>(
+                            response.failure().code() == 0 ? 2 : response.failure().code()),
+                        response.failure().message());
+  }
+
+ private:
+  absl::StatusOr<std::unique_ptr<Line>> Take() {
+    if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+      std::unique_ptr<Line> line = std::move(idle_.back());
+      idle_.pop_back();
+      return line;
+    }
+    CUJIT_ASSIGN_OR_RETURN(DaemonLink link, LinkToSocket(path_));
+    if (link.peer.pid != peer().pid) return absl::UnavailableError("the daemon has been replaced");
+    return std::make_unique<Line>(std::move(link.socket));
+  }
+
+  absl::Status Converse(const Exchange& exchange, FrameSocket& frames,
+                        v1::LocalResponse& response) const {
+    const auto keep_deadline = [&] {
+      const absl::Duration left = exchange.deadline - absl::Now();
+      frames.SetPatience(left == absl::InfiniteDuration()
+                             ? 0
+                             : std::max<int64_t>(1, absl::ToInt64Milliseconds(left)));
+      return left > absl::ZeroDuration()
+                 ? absl::OkStatus()
+                 : absl::DeadlineExceededError("the daemon did not answer in time");
+    };
+    CUJIT_RETURN_IF_ERROR(keep_deadline());
+    // A daemon that has closed the connection may have said why.
+    for (absl::Status sent = SendMessage(frames, exchange.request);
+         sent.ok() || absl::IsUnavailable(sent);) {
+      CUJIT_RETURN_IF_ERROR(keep_deadline());
+      CUJIT_RETURN_IF_ERROR(ReceiveMessage(frames, response));
+      if (response.method_case() == v1::LocalResponse::METHOD_NOT_SET) continue;
+      if (!response.compile_with_files().has_query()) return absl::OkStatus();
+      v1::LocalRequest answer;
+      CUJIT_ASSIGN_OR_RETURN(*answer.mutable_compile_with_files()->mutable_files(),
+                             exchange.answer(response.compile_with_files().query(),
+                                             response.relayed() || !peer().same_user));
+      sent = SendMessage(frames, answer);
+    }
+    return absl::DeadlineExceededError("the daemon did not take the request in time");
+  }
+
+  const std::string path_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Line>> idle_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> LocalTransport(DaemonLink link, std::string path) {
+  return std::make_unique<Local>(std::move(link), std::move(path));
+}
+
+}  // namespace cujit

@@ -1,0 +1,43 @@
+#ifndef CUJIT_CLIENT_CPP_TRANSPORT_H_
+#define CUJIT_CLIENT_CPP_TRANSPORT_H_
+
+#include <memory>
+
+#include "client/cpp/daemon_link.h"
+#include "client/cpp/options.h"
+#include "cujit/v1/local.pb.h"
+
+namespace cujit {
+
+// One call. Whatever carries it, it has the form it has on the local socket.
+struct Exchange {
+  const v1::LocalRequest& request;
+  // For CompileWithFiles. `stranger` says that the daemon is not this user's own.
+  std::function<absl::StatusOr<v1::FileAnswer>(const v1::FileQuery& query, bool stranger)> answer;
+  absl::Time deadline = absl::InfiniteFuture();
+  std::stop_token stop;
+};
+
+// A way to one daemon. Thread-safe.
+class Transport {
+ public:
+  explicit Transport(Peer peer) : peer_(peer) {}
+  virtual ~Transport() = default;
+
+  // Gives the call's last message. UNAVAILABLE means that the daemon has gone.
+  virtual absl::StatusOr<v1::LocalResponse> Call(const Exchange& exchange) = 0;
+
+  const Peer& peer() const { return peer_; }
+
+ private:
+  const Peer peer_;
+};
+
+std::unique_ptr<Transport> GrpcTransport(DaemonLink link);
+absl::StatusOr<std::unique_ptr<Transport>> NetworkTransport(const ClientOptions& options);
+// Further connections, for calls at the same time, are made to `path`.
+std::unique_ptr<Transport> LocalTransport(DaemonLink link, std::string path);
+
+}  // namespace cujit
+
+#endif  // CUJIT_CLIENT_CPP_TRANSPORT_H_

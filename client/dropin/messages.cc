@@ -1,0 +1,199 @@
+#include "client/dropin/messages.h"
+
+#include <bit>
+
+#include "client/dropin/wire.h"
+
+namespace cujit::dropin {
+namespace {
+
+// The methods of LocalRequest and LocalResponse.
+constexpr uint32_t kCompileWithFiles = 1;
+constexpr uint32_t kDescribeNvrtc = 6;
+constexpr uint32_t kReportFallbacks = 11;
+constexpr uint32_t kFailureField = 100;
+constexpr uint32_t kRelayed = 101;
+
+void WriteBuild(Writer& out, uint32_t field, std::string_view build_id, std::string_view path) {
+  out.Message(field, [&] {
+    out.Bytes(/*build_id*/ 1, build_id);
+    out.Bytes(/*path*/ 2, path);
+  });
+}
+
+void WriteInput(Writer& out, const CompileCall& call) {
+  const Source& source = call.source;
+  out.Bytes(/*name*/ 1, call.name);
+  out.Bytes(/*data*/ 3, source.text);
+  for (size_t i = 0; i < source.header_names.size(); ++i) {
+    out.Message(/*headers*/ 5, [&] {
+      out.Bytes(/*name*/ 1, source.header_names[i]);
+      out.Bytes(/*data*/ 2, source.header_texts[i]);
+    });
+  }
+  for (const std::string& expression : source.name_expressions)
+    out.Bytes(/*name_expressions*/ 6, expression);
+}
+
+void WriteFile(Writer& out, const common::DiskFile& file) {
+  out.Message(/*files*/ 1, [&] {
+    out.Number(/*type*/ 1, file.type);
+    out.Bytes(/*data*/ 2, file.data);
+    out.Number(/*device*/ 3, file.device);
+    out.Number(/*inode*/ 4, file.inode);
+    out.Bytes(/*reason*/ 5, file.reason);
+    out.Fixed64(/*stamp*/ 6, file.stamp);
+  });
+}
+
+// A reader that stands at the first field of that number. Its values are empty if there is none.
+Reader FieldOf(std::string_view message, uint32_t number) {
+  for (Reader reader(message); reader.Next();) {
+    if (reader.field() == number) return reader;
+  }
+  return Reader("");
+}
+
+}  // namespace
+
+std::string EncodeCompile(const CompileCall& call) {
+  Writer out;
+  out.Message(kCompileWithFiles, [&] {
+    out.Message(/*compile*/ 1, [&] {
+      out.Message(/*inputs*/ 1, [&] { WriteInput(out, call); });
+      out.Bytes(/*working_directory*/ 4, call.working_directory);
+      out.Message(/*verbatim*/ 10, [&] {
+        for (const std::string_view flag : call.flags) out.Bytes(/*flags*/ 1, flag);
+        WriteBuild(out, /*nvrtc*/ 2, call.build_id, call.path);
+      });
+      out.Fixed64(/*max_queue_seconds*/ 11, call.max_queue_seconds);
+    });
+    out.Bytes(/*session*/ 4, call.session);
+  });
+  return out.Take();
+}
+
+std::string EncodeDescribe(std::string_view build_id, std::string_view path) {
+  Writer out;
+  out.Message(kDescribeNvrtc, [&] { WriteBuild(out, /*nvrtc*/ 1, build_id, path); });
+  return out.Take();
+}
+
+std::string EncodeFallbacks(const std::array<uint64_t, kFallbackCount>& counts) {
+  Writer out;
+  out.Message(kReportFallbacks, [&] {
+    out.Message(/*fallbacks*/ 1, [&] {
+      for (uint32_t reason = 1; reason < kFallbackCount; ++reason)
+        out.Number(reason, counts[reason]);
+    });
+  });
+  return out.Take();
+}
+
+Response::Response(std::string_view frame) {
+  Reader reader(frame);
+  while (reader.Next()) {
+    if (reader.field() == kRelayed) {
+      relayed = reader.number() != 0;
+    } else if (reader.field() == kFailureField) {
+      kind = kFailure;
+      failure_code = FieldOf(reader.bytes(), /*code*/ 1).number();
+      body = FieldOf(reader.bytes(), /*message*/ 2).bytes();
+    } else if (reader.field() == kCompileWithFiles) {
+      const Reader query = FieldOf(reader.bytes(), /*query*/ 1);
+      kind = query.field() != 0 ? kQuery : kLast;
+      body = kind == kQuery ? query.bytes() : FieldOf(reader.bytes(), /*result*/ 2).bytes();
+    } else if (reader.field() < kFailureField) {
+      kind = kLast;
+      body = reader.bytes();
+    }
+  }
+  if (!reader.ok()) kind = kDamaged;
+}
+
+std::optional<std::string> EncodeAnswer(std::string_view query, common::Disk& disk, bool& refused) {
+  std::vector<std::string_view> paths;
+  std::vector<std::string_view> known;
+  std::string stamps;
+  Reader reader(query);
+  while (reader.Next()) {
+    if (reader.field() == /*paths*/ 1) paths.push_back(reader.bytes());
+    if (reader.field() == /*known_paths*/ 2) known.push_back(reader.bytes());
+    if (reader.field() == /*known_stamps*/ 3) stamps.append(reader.bytes());
+  }
+  if (!reader.ok() || stamps.size() != known.size() * sizeof(uint64_t)) return std::nullopt;
+
+  Writer out;
+  out.Message(kCompileWithFiles, [&] {
+    out.Message(/*files*/ 2, [&] {
+      for (size_t i = 0; i < known.size(); ++i) {
+        uint64_t stamp = 0;
+        std::memcpy(&stamp, &stamps[i * sizeof stamp], sizeof stamp);
+        if (disk.Unchanged(known[i], stamp)) continue;
+        out.Number(/*changed*/ 2, i);
+        paths.push_back(known[i]);
+      }
+      for (const std::string_view path : paths) {
+        const common::DiskFile file = disk.Read(path);
+        refused |= file.type == common::DiskFile::kRefused;
+        WriteFile(out, file);
+      }
+    });
+  });
+  return out.Take();
+}
+
+std::optional<Compiled> DecodeCompiled(std::string_view reply) {
+  constexpr uint64_t kPtx = 2;
+  constexpr uint64_t kLtoIr = 3;
+  Compiled compiled;
+  bool success = false;
+  uint64_t kind = 0;
+  std::string_view binary;
+  Reader reader(reply);
+  while (reader.Next()) {
+    switch (reader.field()) {
+      case /*success*/ 1:
+        success = reader.number() != 0;
+        break;
+      case /*log*/ 3:
+        compiled.log = reader.bytes();
+        break;
+      case /*kind*/ 4:
+        kind = reader.number();
+        break;
+      case /*binary*/ 5:
+        binary = reader.bytes();
+        break;
+      case /*lowered_names*/ 9:
+        compiled.lowered_names.emplace_back(FieldOf(reader.bytes(), /*symbol*/ 2).bytes());
+        break;
+      case /*cache*/ 11:
+        compiled.outcome = reader.number() == 2 ? "hit" : reader.number() == 3 ? "joined" : "miss";
+        break;
+      case /*timings*/ 12:
+        compiled.compile_seconds =
+            std::bit_cast<double>(FieldOf(reader.bytes(), /*compile_seconds*/ 3).number());
+        break;
+      case /*ptx*/ 14:
+        compiled.ptx = reader.bytes();
+        break;
+      default:
+        break;
+    }
+  }
+  if (!reader.ok() || !success || binary.empty()) return std::nullopt;
+  (kind == kPtx ? compiled.ptx : kind == kLtoIr ? compiled.ltoir : compiled.cubin) = binary;
+  return compiled;
+}
+
+std::optional<NvrtcFacts> DecodeFacts(std::string_view reply) {
+  NvrtcFacts facts{static_cast<int>(FieldOf(reply, /*major*/ 1).number()),
+                   static_cast<int>(FieldOf(reply, /*minor*/ 2).number())};
+  std::string_view archs = FieldOf(reply, /*archs*/ 3).bytes();
+  for (uint64_t arch = 0; Reader::TakeVarint(archs, arch);)
+    facts.archs.push_back(static_cast<int>(arch));
+  return facts.archs.empty() ? std::nullopt : std::optional(facts);
+}
+
+}  // namespace cujit::dropin

@@ -1,0 +1,92 @@
+#ifndef CUJIT_CLIENT_DROPIN_MESSAGES_H_
+#define CUJIT_CLIENT_DROPIN_MESSAGES_H_
+
+#include <array>
+#include <optional>
+
+#include "client/common/disk.h"
+
+// The few messages of proto/cujit/v1/local.proto that the drop-in needs. messages_test holds them
+// to the generated code.
+namespace cujit::dropin {
+
+// What a program has given NVRTC.
+struct Source {
+  std::string text;
+  std::string name;
+  std::vector<std::string> header_names;
+  std::vector<std::string> header_texts;
+  std::vector<std::string> name_expressions;
+};
+
+// What NVRTC gave, with no terminating NULs.
+struct Compiled {
+  std::string cubin;
+  std::string ptx;
+  std::string ltoir;
+  std::string log;
+  std::vector<std::string> lowered_names;
+  // "hit", "joined" or "miss", and how long the compile took when it ran.
+  std::string_view outcome;
+  double compile_seconds = 0;
+};
+
+struct NvrtcFacts {
+  int major = 0;
+  int minor = 0;
+  std::vector<int> archs;
+};
+
+// The field numbers of cujit.v1.Fallbacks.
+enum Fallback {
+  kNoFallback,
+  kDaemonAbsent,
+  kDaemonFrozen,
+  kOverloaded,
+  kNoToolkit,
+  kCompileFailed,
+  kFlags,
+  kEnvironment,
+  kUnusualCall,
+  kRefusedPath,
+  kFallbackCount
+};
+
+struct CompileCall {
+  const Source& source;
+  std::string_view name;
+  const std::vector<std::string_view>& flags;
+  std::string_view working_directory;
+  std::string_view build_id;
+  std::string_view path;
+  std::string_view session;
+  double max_queue_seconds = 0;
+};
+
+std::string EncodeCompile(const CompileCall& call);
+std::string EncodeDescribe(std::string_view build_id, std::string_view path);
+std::string EncodeFallbacks(const std::array<uint64_t, kFallbackCount>& counts);
+
+// A LocalResponse. Views its frame.
+struct Response {
+  enum Kind { kDamaged, kFailure, kQuery, kLast };
+
+  explicit Response(std::string_view frame);
+
+  Kind kind = kDamaged;
+  // The FileQuery, the method's reply, or a failure's message.
+  std::string_view body;
+  uint64_t failure_code = 0;
+  bool relayed = false;
+};
+
+// The LocalRequest that answers a FileQuery. Sets `refused` if it refuses a path.
+std::optional<std::string> EncodeAnswer(std::string_view query, common::Disk& disk, bool& refused);
+
+// Nothing unless the CompileResponse is a success.
+std::optional<Compiled> DecodeCompiled(std::string_view reply);
+std::optional<NvrtcFacts> DecodeFacts(std::string_view reply);
+
+}  // namespace cujit::dropin
+
+#endif  // CUJIT_CLIENT_DROPIN_MESSAGES_H_

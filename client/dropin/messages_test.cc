@@ -1,0 +1,105 @@
+#include "client/dropin/messages.h"
+
+#include <gtest/gtest.h>
+
+#include "cujit/v1/local.pb.h"
+#include "google/protobuf/text_format.h"
+#include "tests/support/scratch.h"
+
+namespace cujit::dropin {
+namespace {
+
+template <typename Message>
+std::string Encoded(const std::string& text) {
+  Message message;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message));
+  return message.SerializeAsString();
+}
+
+v1::LocalRequest Parsed(const std::string& bytes) {
+  v1::LocalRequest request;
+  EXPECT_TRUE(request.ParseFromString(bytes));
+  return request;
+}
+
+void ExpectRequest(const std::string& bytes, const std::string& text) {
+  EXPECT_EQ(Parsed(bytes).DebugString(), Parsed(Encoded<v1::LocalRequest>(text)).DebugString());
+}
+
+TEST(Requests, AreWhatProtobufReads) {
+  const std::string large(20'000, 'x');
+  ExpectRequest(EncodeCompile({{large, "", {"h"}, {"text"}, {"f<1>"}},
+                               "k.cu",
+                               {"-G", ""},
+                               "/work",
+                               "ab",
+                               "/lib",
+                               "token",
+                               1.5}),
+                "compile_with_files { session: 'token' compile { working_directory: '/work' "
+                "max_queue_seconds: 1.5 "
+                "inputs { name: 'k.cu' data: '" +
+                    large +
+                    "' headers { name: 'h' data: 'text' } name_expressions: 'f<1>' } "
+                    "verbatim { flags: ['-G', ''] nvrtc { build_id: 'ab' path: '/lib' } } } }");
+  ExpectRequest(EncodeDescribe("ab", "/lib"),
+                "describe_nvrtc { nvrtc { build_id: 'ab' path: '/lib' } }");
+  std::array<uint64_t, kFallbackCount> counts{};
+  uint64_t count = 100;
+  for (const Fallback reason : {kDaemonAbsent, kDaemonFrozen, kOverloaded, kNoToolkit,
+                                kCompileFailed, kFlags, kEnvironment, kUnusualCall, kRefusedPath})
+    counts[reason] = ++count;
+  ExpectRequest(EncodeFallbacks(counts),
+                "report_fallbacks { fallbacks { daemon_absent: 101 daemon_frozen: 102 overloaded: "
+                "103 no_toolkit: 104 compile_failed: 105 flags: 106 environment: 107 unusual_call: "
+                "108 refused_path: 109 } }");
+}
+
+TEST(Responses, AreWhatProtobufWrites) {
+  const std::string frame = Encoded<v1::LocalResponse>(
+      "compile_with_files { result { success: true kind: KIND_CUBIN binary: 'cubin' ptx: 'ptx' "
+      "log: 'log' cache: CACHE_OUTCOME_JOINED lowered_names { expression: 'f' symbol: '_Z1f' } "
+      "timings { total_seconds: 1 compile_seconds: 2.5 } } }");
+  const std::optional<Compiled> compiled = DecodeCompiled(Response(frame).body);
+  ASSERT_TRUE(compiled);
+  EXPECT_EQ(
+      std::tie(compiled->cubin, compiled->ptx, compiled->ltoir, compiled->log, compiled->outcome),
+      std::tuple("cubin", "ptx", "", "log", "joined"));
+  EXPECT_EQ(compiled->lowered_names, std::vector<std::string>{"_Z1f"});
+  EXPECT_EQ(compiled->compile_seconds, 2.5);
+  EXPECT_EQ(Response(frame.substr(0, frame.size() - 1)).kind, Response::kDamaged);
+
+  const std::string failure =
+      Encoded<v1::LocalResponse>("relayed: true failure { code: 8 message: 'full' }");
+  const Response response(failure);
+  EXPECT_EQ(std::tie(response.kind, response.failure_code, response.body, response.relayed),
+            std::tuple(Response::kFailure, 8U, "full", true));
+
+  const std::string facts =
+      Encoded<v1::LocalResponse>("describe_nvrtc { major: 13 minor: 2 archs: [75, 130] }");
+  EXPECT_EQ(DecodeFacts(Response(facts).body)->minor, 2);
+  EXPECT_EQ(DecodeFacts(Response(facts).body)->archs, (std::vector{75, 130}));
+}
+
+TEST(Answers, HaveThePathsAndThenThoseThatChanged) {
+  const testing::Scratch folder;
+  folder.Write("a.h", "A");
+  folder.Write("b.h", "B");
+  common::Disk disk(folder.path());
+  const std::string absent = std::to_string(disk.Read("none.h").stamp);
+  const std::string frame = Encoded<v1::LocalResponse>(
+      "compile_with_files { query { paths: 'a.h' known_paths: ['none.h', 'b.h'] known_stamps: [" +
+      absent + ", " + absent + "] } }");
+  ASSERT_EQ(Response(frame).kind, Response::kQuery);
+  bool refused = false;
+  const v1::FileAnswer answer =
+      Parsed(*EncodeAnswer(Response(frame).body, disk, refused)).compile_with_files().files();
+  ASSERT_EQ(answer.files_size(), 2);
+  EXPECT_EQ(answer.files(0).data() + answer.files(1).data(), "AB");
+  EXPECT_EQ(answer.files(0).inode(), disk.Read("a.h").inode);
+  EXPECT_EQ(std::vector(answer.changed().begin(), answer.changed().end()), std::vector{1U});
+  EXPECT_FALSE(refused);
+}
+
+}  // namespace
+}  // namespace cujit::dropin

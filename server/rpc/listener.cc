@@ -1,0 +1,60 @@
+#include "server/rpc/listener.h"
+
+#include <sys/socket.h>
+
+#include <unistd.h>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/process.h"
+#include "base/status.h"
+#include "proto/folder.h"
+
+namespace cujit::rpc {
+
+// It listens under another name, which is renamed once its mode is set. So no client finds a socket
+// that is not ready.
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path,
+                                                         std::optional<gid_t> group,
+                                                         std::function<void(Visitor)> welcome) {
+  const std::string first_name = path + ".new";
+  unlink(first_name.c_str());
+  std::unique_ptr<Listener> listener(new Listener);
+  CUJIT_ASSIGN_OR_RETURN(listener->socket_, ListenAt(first_name));
+  if ((group && chown(first_name.c_str(), -1, *group) != 0) ||
+      chmod(first_name.c_str(), group ? 0660 : 0600) != 0 ||
+      rename(first_name.c_str(), path.c_str()) != 0) {
+    return ErrnoError("cannot listen on " + path);
+  }
+  listener->path_ = path;
+  listener->inode_ = FileStamp::Of(path).inode;
+  listener->thread_ = std::thread(&Listener::Accept, listener.get(), std::move(welcome));
+  return listener;
+}
+
+Listener::~Listener() {
+  if (!thread_.joinable()) return;
+  if (FileStamp::Of(path_).inode == inode_) unlink(path_.c_str());
+  closing_ = true;
+  shutdown(socket_.get(), SHUT_RDWR);
+  thread_.join();
+}
+
+void Listener::Accept(const std::function<void(Visitor)>& welcome) {
+  while (!closing_) {
+    UniqueFd socket(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    ucred caller{};
+    socklen_t size = sizeof caller;
+    if (!socket.valid() || getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &caller, &size) != 0) {
+      if (!closing_) absl::SleepFor(absl::Milliseconds(10));  // Out of descriptors, for now.
+      continue;
+    }
+    const bool owner = caller.uid == geteuid();
+    welcome({std::move(socket),
+             {owner ? engine::Peer::kOwner : engine::Peer::kUser, caller.uid,
+              owner && SharesOurMounts(caller.pid)},
+             caller.pid});
+  }
+}
+
+}  // namespace cujit::rpc

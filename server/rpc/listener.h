@@ -1,0 +1,44 @@
+#ifndef CUJIT_SERVER_RPC_LISTENER_H_
+#define CUJIT_SERVER_RPC_LISTENER_H_
+
+#include <atomic>
+#include <functional>
+#include <thread>
+
+#include "base/files.h"
+#include "server/engine/call.h"
+
+namespace cujit::rpc {
+
+// A connection, and who made it.
+struct Visitor {
+  UniqueFd socket;
+  engine::Peer peer;
+  pid_t pid = 0;
+};
+
+// Accepts connections on a unix socket, on a thread of its own, until it is destroyed. gRPC could
+// do that, but would not say who is calling.
+class Listener {
+ public:
+  // Whatever is at `path` is replaced, so the caller must hold the folder's lock. Only the daemon's
+  // user can connect, and `group` if there is one.
+  static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& path,
+                                                        std::optional<gid_t> group,
+                                                        std::function<void(Visitor)> welcome);
+  ~Listener();
+
+ private:
+  Listener() = default;
+  void Accept(const std::function<void(Visitor)>& welcome);
+
+  std::string path_;
+  uint64_t inode_ = 0;
+  UniqueFd socket_;
+  std::atomic<bool> closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace cujit::rpc
+
+#endif  // CUJIT_SERVER_RPC_LISTENER_H_

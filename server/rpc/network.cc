@@ -1,0 +1,57 @@
+#include "server/rpc/network.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "cache/digest.h"
+#include "proto/address.h"
+
+namespace cujit::rpc {
+namespace {
+
+// Comparing digests takes a time that says nothing of the token.
+bool IsToken(std::string_view given, const std::string& token) {
+  return !token.empty() && cache::Digest::Of(given) == cache::Digest::Of(token);
+}
+
+}  // namespace
+
+absl::Status Network::Check() const {
+  const bool authenticates = !client_ca.empty() || !token.empty() || !read_only_token.empty();
+  const std::pair<bool, const char*> mistakes[] = {
+      {address.empty() && (authenticates || !certificate.empty()),
+       "the TLS and token flags need --listen"},
+      {certificate.empty() != key.empty(), "--tls-cert and --tls-key go together"},
+      {!client_ca.empty() && certificate.empty(), "--tls-client-ca needs --tls-cert and --tls-key"},
+      {!read_only_names.empty() && client_ca.empty(), "--read-only-client needs --tls-client-ca"},
+      {!token.empty() && token == read_only_token, "the two token files hold the same token"},
+      {!address.empty() && !IsLoopback(address) && (certificate.empty() || !authenticates),
+       "beyond loopback, --listen needs --tls-cert and --tls-key, and --tls-client-ca or a token "
+       "file"},
+  };
+  for (const auto& [applies, message] : mistakes) {
+    if (applies) return absl::InvalidArgumentError(message);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<engine::Peer> Network::Identify(
+    std::string_view authorization, const std::optional<std::vector<std::string>>& names) const {
+  using engine::Peer;
+  if (names)
+    return Peer{std::ranges::find_first_of(*names, read_only_names) != names->end() ? Peer::kReader
+                                                                                    : Peer::kUser};
+  if (client_ca.empty() && token.empty() && read_only_token.empty()) return Peer{Peer::kUser};
+  constexpr std::string_view kScheme = "Bearer ";
+  if (!absl::StartsWithIgnoreCase(authorization, kScheme)) {
+    return absl::UnauthenticatedError(
+        "this daemon needs a token (CUJIT_CLIENT_TOKEN_FILE) or a client certificate "
+        "(CUJIT_CLIENT_CERT)");
+  }
+  authorization.remove_prefix(kScheme.size());
+  if (IsToken(authorization, token)) return Peer{Peer::kUser};
+  if (IsToken(authorization, read_only_token)) return Peer{Peer::kReader};
+  return absl::UnauthenticatedError("the token is not this daemon's");
+}
+
+}  // namespace cujit::rpc

@@ -1,0 +1,52 @@
+#ifndef CUJIT_SERVER_SERVICE_H_
+#define CUJIT_SERVER_SERVICE_H_
+
+#include <memory>
+
+#include "cache/fleet.h"
+#include "proto/folder.h"
+#include "server/flags.h"
+#include "server/rpc/grpc_door.h"
+#include "server/rpc/metrics.h"
+
+namespace cujit {
+
+// The engine and its doors, put together as the flags say.
+class Service {
+ public:
+  // The caller must hold the folder's lock. A mistake in the flags is INVALID_ARGUMENT.
+  static absl::StatusOr<std::unique_ptr<Service>> Start(const DaemonFlags& flags,
+                                                        const DaemonFolder& folder,
+                                                        std::function<void()> on_stop);
+
+  // Takes no more calls, and waits for those in hand, at most for the flags' drain time.
+  ~Service();
+
+  // Where it listens, for the log.
+  const std::string& addresses() const { return addresses_; }
+  // How long it has had no call, and whether a program is still connected.
+  absl::Duration IdleFor() const { return dispatcher_.IdleFor(); }
+  bool HasClients() { return local_door_->HasClients(); }
+  void Trim() { engine_->Trim(); }
+
+ private:
+  explicit Service(const DaemonFlags& flags)
+      : drain_timeout_(flags.drain_timeout),
+        dispatcher_(flags.max_requests, flags.max_bytes_in_flight) {}
+  absl::Status OpenDoors(const DaemonFlags& flags, const DaemonFolder& folder,
+                         const rpc::Network& network);
+
+  const absl::Duration drain_timeout_;
+  std::string addresses_;
+  std::unique_ptr<cache::Fleet> fleet_;
+  std::unique_ptr<rpc::Metrics> metrics_;
+  std::unique_ptr<engine::Engine> engine_;
+  rpc::Dispatcher dispatcher_;
+  std::unique_ptr<rpc::GrpcDoor> grpc_door_;
+  std::unique_ptr<rpc::LocalDoor> local_door_;
+  std::vector<std::unique_ptr<rpc::Listener>> listeners_;
+};
+
+}  // namespace cujit
+
+#endif  // CUJIT_SERVER_SERVICE_H_

@@ -1,0 +1,21 @@
+#ifndef CUJIT_SERVER_WORKER_SANDBOX_H_
+#define CUJIT_SERVER_WORKER_SANDBOX_H_
+
+#include <string>
+
+namespace cujit::worker {
+
+// Why the kernel would not do each. Empty if it did.
+struct Sandbox {
+  std::string landlock_problem;
+  std::string seccomp_problem;
+};
+
+// For good, takes from this process the node's files (Landlock), and the network, other processes
+// and every system call that compiling does not need (seccomp). No other thread may be running.
+// With a `driver`, the path or name of libcuda, it keeps what that needs to reach a GPU.
+Sandbox EnterSandbox(const std::string& driver);
+
+}  // namespace cujit::worker
+
+#endif  // CUJIT_SERVER_WORKER_SANDBOX_H_
