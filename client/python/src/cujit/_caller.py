@@ -1,0 +1,114 @@
+"""Chooses the way to the daemon, keeps it open, and tries again when the daemon has gone."""
+
+import os
+import threading
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from cujit._calls import Call
+from cujit._environment import toolkit_places
+from cujit._errors import ServiceError
+from cujit._folder import open_folder
+from cujit._launch import reach_or_start
+from cujit._local_transport import Line, LocalTransport
+from cujit._settings import Settings
+from cujit._transport import Patience, Transport
+
+T = TypeVar("T")
+
+# The daemon may have left for idleness just as the call was made, or have been killed.
+_ATTEMPTS = 3
+
+# What a forked process has of its parent's. gRPC's objects must not be destroyed here.
+_inherited: list[Transport | None] = []
+
+
+def _local_socket_beside(path: str) -> LocalTransport | None:
+    """The local socket of the daemon whose gRPC socket that is, if it can be reached."""
+    door = Line(path)
+    door.close()
+    beside = os.path.join(os.path.dirname(os.path.realpath(path)), "local.sock")
+    with suppress(ServiceError):
+        line = Line(beside)
+        if line.peer == door.peer:
+            return LocalTransport(line, beside)
+        line.close()
+    return None
+
+
+def _connect(settings: Settings, patience: Patience) -> Transport:
+    if not settings.address:
+        return reach_or_start(open_folder(settings.dir), patience)
+    scheme, _, path = settings.address.partition(":")
+    if scheme == "local":
+        return LocalTransport(Line(path), path)
+    if scheme == "unix" and (transport := _local_socket_beside(path)):
+        return transport
+    # Only now: importing gRPC takes longer than many compiles.
+    from cujit._grpc_transport import GrpcTransport
+
+    return GrpcTransport(settings)
+
+
+class Caller:
+    """For any number of threads, and for forked and unpickled copies."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._places = toolkit_places()
+        self._session = os.urandom(16)
+        self._pid = os.getpid()
+        self._connecting = threading.Lock()
+        self._transport: Transport | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Caller, (self._settings,)
+
+    def run(self, call: Call[T], patience: Patience) -> T:
+        self._notice_fork()
+        if call.request.HasField("compile_with_files"):
+            call.request.compile_with_files.session = self._session
+        attempts = 0
+        while True:
+            patience.left()
+            transport = self._transport or self._connect_once(patience)
+            if call.toolkit is not None:
+                call.toolkit.ClearField("environments")
+                call.toolkit.ClearField("cuda_homes")
+                # No other daemon may load this process's libraries.
+                if transport.peer.same_user and transport.peer.same_mounts:
+                    call.toolkit.MergeFrom(self._places)
+            try:
+                return call.read(transport.call(call.request, patience))
+            except ServiceError as error:
+                patience.left()
+                gone = error.code == "UNAVAILABLE"
+                if (gone or "--max-connections" in str(error)) and self._transport is transport:
+                    self.close()
+                attempts += 1
+                if not gone or attempts == _ATTEMPTS:
+                    raise
+
+    def close(self) -> None:
+        self._notice_fork()
+        transport, self._transport = self._transport, None
+        if transport is not None:
+            transport.close()
+
+    def _connect_once(self, patience: Patience) -> Transport:
+        lock = self._connecting
+        while not lock.acquire(timeout=0.05):
+            patience.left()
+        try:
+            transport = self._transport = self._transport or _connect(self._settings, patience)
+        finally:
+            lock.release()
+        return transport
+
+    def _notice_fork(self) -> None:
+        if self._pid != os.getpid():
+            _inherited.append(self._transport)
+            self._transport = None
+            self._connecting = threading.Lock()
+            self._session = os.urandom(16)
+            self._pid = os.getpid()

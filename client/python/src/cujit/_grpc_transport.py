@@ -1,0 +1,143 @@
+"""Calls over gRPC, for a daemon whose local socket is out of reach."""
+
+import codecs
+import ipaddress
+import os
+import queue
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import grpc
+
+from cujit._api import Message, method_path, v1
+from cujit._disk import answer_from_disk
+from cujit._errors import RequestError, ServiceError, error_of_status
+from cujit._settings import Settings
+from cujit._transport import Patience, Peer
+
+_ARGUMENTS = [
+    ("grpc.max_receive_message_length", -1),  # The daemon has the limit.
+    # A channel that has failed is dropped, and the next must not share its back-off.
+    ("grpc.use_local_subchannel_pool", 1),
+]
+
+# The process whose threads gRPC runs on, once there is one.
+_home_pid: int | None = None
+
+
+def _claim_grpc() -> None:
+    global _home_pid
+    if _home_pid not in (None, os.getpid()):
+        raise ServiceError(
+            "this process was forked from one that had already called a daemon over gRPC, which "
+            'does not survive fork. Start processes with multiprocessing.get_context("spawn"), '
+            "fork before the first call, or use a daemon on this node.",
+            "FAILED_PRECONDITION",
+        )
+    _home_pid = os.getpid()
+
+
+def _read_secret(path: str) -> bytes | None:
+    if not path:
+        return None
+    try:
+        secret = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8).strip()
+    except OSError as error:
+        raise RequestError(f"cannot read {path}: {error.strerror}") from None
+    if not secret:
+        raise RequestError(f"{path} is empty")
+    return secret
+
+
+def _is_loopback(address: str) -> bool:
+    host = address.rpartition(":")[0]
+    try:
+        return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False
+
+
+def _open_channel(settings: Settings) -> tuple[grpc.Channel, str]:
+    """Also gives the token to send, if there is one."""
+    if settings.address.startswith("unix:"):
+        target = "unix:" + quote(os.fsencode(settings.address.removeprefix("unix:")))
+        authority = ("grpc.default_authority", "localhost")
+        return grpc.insecure_channel(target, [*_ARGUMENTS, authority]), ""
+    authorities = _read_secret(settings.ca_file)
+    certificate = _read_secret(settings.certificate_file)
+    key = _read_secret(settings.key_file)
+    token = (_read_secret(settings.token_file) or b"").decode("latin-1")
+    if bool(certificate) != bool(key):
+        raise RequestError(
+            "certificate_file and key_file (CUJIT_CLIENT_CERT and CUJIT_CLIENT_KEY) go together"
+        )
+    if not token.isascii() or not token.isprintable():
+        raise RequestError("the token must be one line of ASCII")
+    target = settings.address.removeprefix("tls://")
+    if target != settings.address or authorities or certificate:
+        credentials = grpc.ssl_channel_credentials(authorities, key, certificate)
+        return grpc.secure_channel(target, credentials, _ARGUMENTS), token
+    if token and not _is_loopback(target):
+        raise RequestError(
+            f"the token would travel in the clear. Use tls://{target}, or set CUJIT_CLIENT_CA."
+        )
+    return grpc.insecure_channel(target, _ARGUMENTS), token
+
+
+def _serialize(message: Message) -> bytes:
+    return bytes(message.SerializeToString())
+
+
+class GrpcTransport:
+    """A Transport. gRPC does not tell whose daemon it has reached, so that is always a stranger."""
+
+    def __init__(self, settings: Settings) -> None:
+        _claim_grpc()
+        self.peer = Peer()
+        self._address = settings.address
+        self._channel, token = _open_channel(settings)
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+
+    def call(self, request: Message, patience: Patience) -> Message:
+        method = request.WhichOneof("method")
+        inner = getattr(request, method)
+        parse = type(getattr(v1.LocalResponse(), method)).FromString
+        try:
+            if method == "compile_with_files":
+                stream = self._channel.stream_stream(method_path(inner), _serialize, parse)
+                return self._converse(stream, inner, patience)
+            unary = self._channel.unary_unary(method_path(inner), _serialize, parse)
+            future = unary.future(inner, timeout=patience.left(), metadata=self._metadata)
+            try:
+                with patience.interrupted_by(future.cancel):
+                    return future.result()
+            finally:
+                future.cancel()
+        except grpc.FutureCancelledError:
+            raise ServiceError("the call was cancelled", "CANCELLED") from None
+        except grpc.RpcError as error:
+            code, message = error.code(), error.details() or ""
+        # A daemon that is stopping cancels the calls that reach it too late.
+        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+            raise ServiceError(f"no daemon answers at {self._address}: {message}", "UNAVAILABLE")
+        raise error_of_status(code.value[0], message)
+
+    def close(self) -> None:
+        """Does nothing: Channel.close would end other threads' calls, and dropping it closes it."""
+
+    def _converse(self, stream: Any, first: Message, patience: Patience) -> Message:
+        outbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        outbox.put(first)
+        replies = stream(iter(outbox.get, None), timeout=patience.left(), metadata=self._metadata)
+        try:
+            with patience.interrupted_by(replies.cancel):
+                for reply in replies:
+                    if not reply.HasField("query"):
+                        return reply
+                    files = answer_from_disk(reply.query, first.compile, stranger=True)
+                    outbox.put(v1.CompileWithFilesRequest(files=files))
+        finally:
+            outbox.put(None)
+            replies.cancel()
+        raise ServiceError("the daemon sent no result", "INTERNAL")

@@ -1,0 +1,176 @@
+"""Calls over the daemon's local socket (local.proto), which unlike gRPC is at home with fork."""
+
+import os
+import socket
+import struct
+import threading
+import weakref
+from contextlib import suppress
+
+from google.protobuf.message import DecodeError
+
+from cujit._api import Message, v1
+from cujit._disk import answer_from_disk
+from cujit._errors import ServiceError, error_of_status
+from cujit._transport import Patience, Peer, timed_out
+from cujit._values import log_text
+
+_LONGEST_SOCKET_PATH = 107
+_MOST_IDLE_LINES = 8
+_PREFIX = struct.Struct("<I")
+_UCRED = struct.Struct("iII")
+
+_sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+
+
+def _close_inherited_sockets() -> None:
+    # Kept open in a child, they would hide from the daemon that the parent has gone.
+    for inherited in list(_sockets):
+        inherited.close()
+
+
+os.register_at_fork(after_in_child=_close_inherited_sockets)
+
+
+def _shares_our_mounts(pid: int) -> bool:
+    try:
+        return os.path.samefile(f"/proc/{pid}/ns/mnt", "/proc/self/ns/mnt")
+    except OSError:
+        return False
+
+
+def _connect(connection: socket.socket, path: str) -> None:
+    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
+        connection.connect(path)
+        return
+    folder = os.open(os.path.dirname(path), os.O_PATH | os.O_DIRECTORY)
+    try:
+        connection.connect(f"/proc/self/fd/{folder}/{os.path.basename(path)}")
+    finally:
+        os.close(folder)
+
+
+class Line:
+    """One connection to a unix socket, which carries one call at a time."""
+
+    def __init__(self, path: str) -> None:
+        try:
+            self._socket = socket.socket(socket.AF_UNIX)
+            _sockets.add(self._socket)
+            self._socket.setblocking(False)
+            _connect(self._socket, path)
+            credentials = self._socket.getsockopt(
+                socket.SOL_SOCKET, socket.SO_PEERCRED, _UCRED.size
+            )
+        except OSError as error:
+            raise ServiceError(
+                f"no daemon answers at {path}: {error.strerror or error}", "UNAVAILABLE"
+            ) from None
+        pid, uid, _ = _UCRED.unpack(credentials)
+        self.peer = Peer(pid, uid == os.geteuid(), _shares_our_mounts(pid))
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_socket"):
+            self.close()
+
+    def interrupt(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    def send(self, message: Message, patience: Patience) -> None:
+        body = message.SerializeToString()
+        self._socket.settimeout(patience.left())
+        # A daemon that has closed the connection may have said why, so the caller reads on.
+        with suppress(ConnectionError):
+            self._socket.sendall(_PREFIX.pack(len(body)) + body, socket.MSG_NOSIGNAL)
+
+    def receive(self, patience: Patience) -> Message:
+        size = 0
+        while size == 0:  # Empty frames only say that the daemon lives.
+            (size,) = _PREFIX.unpack(self._read(_PREFIX.size, patience))
+        return v1.LocalResponse.FromString(self._read(size, patience))
+
+    def _read(self, size: int, patience: Patience) -> bytes:
+        pieces = []
+        while size > 0:
+            self._socket.settimeout(patience.left())
+            pieces.append(self._socket.recv(min(size, 1 << 20)))
+            if not pieces[-1]:
+                raise ConnectionResetError("it closed the connection")
+            size -= len(pieces[-1])
+        return b"".join(pieces)
+
+
+class LocalTransport:
+    """A Transport that opens a line for each call in progress, and keeps a few."""
+
+    def __init__(self, line: Line, path: str) -> None:
+        self.peer = line.peer
+        self._path = path
+        self._lock = threading.Lock()
+        self._idle = [line]
+        self._closed = False
+
+    def call(self, request: Message, patience: Patience) -> Message:
+        line = self._take()
+        try:
+            with patience.interrupted_by(line.interrupt):
+                response = self._converse(line, request, patience)
+            patience.left()
+        except BaseException:
+            line.close()  # This cancels the call in the daemon, as Ctrl-C should.
+            raise
+        self._give_back(line)
+        return response
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            while self._idle:
+                self._idle.pop().close()
+
+    def _take(self) -> Line:
+        with self._lock:
+            if self._idle:
+                return self._idle.pop()
+        line = Line(self._path)
+        if line.peer != self.peer:
+            line.close()
+            raise ServiceError("the daemon has been replaced", "UNAVAILABLE")
+        return line
+
+    def _give_back(self, line: Line) -> None:
+        with self._lock:
+            if self._closed or len(self._idle) == _MOST_IDLE_LINES:
+                line.close()
+            else:
+                self._idle.append(line)
+
+    def _converse(self, line: Line, request: Message, patience: Patience) -> Message:
+        method = request.WhichOneof("method")
+        try:
+            line.send(request, patience)
+            while (response := line.receive(patience)).compile_with_files.HasField("query"):
+                files = answer_from_disk(
+                    response.compile_with_files.query,
+                    request.compile_with_files.compile,
+                    stranger=response.relayed or not self.peer.same_user,
+                )
+                line.send(v1.LocalRequest(compile_with_files={"files": files}), patience)
+        except TimeoutError as error:
+            if patience.left() is None:
+                raise  # Not the socket's: a signal handler raised it.
+            raise timed_out() from error
+        except ConnectionError as error:
+            gone = f"the daemon at {self._path} has gone: {error}"
+            raise ServiceError(gone, "UNAVAILABLE") from None
+        except DecodeError:
+            response = v1.LocalResponse()
+        if response.HasField("failure"):
+            raise error_of_status(response.failure.code, log_text(response.failure.message))
+        if not response.HasField(method):
+            raise ServiceError(f"{self._path} does not answer as a cujitd's local.sock does")
+        return getattr(response, method)

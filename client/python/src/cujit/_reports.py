@@ -1,0 +1,135 @@
+"""Answers about a node. The fields are those of capabilities.proto; "" means absent."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from cujit._api import Message, enum_word
+from cujit._values import name_text
+
+LibraryForm: TypeAlias = Literal["archive", "ltoir", "nvvm_ir"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Component:
+    """One of NVIDIA's libraries."""
+
+    path: str
+    version: str
+    build_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolkit:
+    """Libraries and headers that were installed together."""
+
+    id: str
+    version: str
+    root: str
+    origin: str
+    nvrtc: Component | None
+    nvjitlink: Component | None
+    nvvm: Component | None
+    include_paths: tuple[str, ...]
+    archs: tuple[str, ...]
+    max_ptx: str
+    max_ltoir: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Driver:
+    """The CUDA driver. `problem` says why it is absent or sees no GPU."""
+
+    version: str
+    max_ptx: str
+    problem: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gpu:
+    """A GPU of the node."""
+
+    name: str
+    arch: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibraryFile:
+    """One file of a device library, where the daemon has it."""
+
+    name: str
+    form: LibraryForm
+    arch: str
+    path: str
+    origin: str
+    include_path: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What a node has. The toolkits are in order of preference."""
+
+    linker: Literal["nvjitlink", "driver", "none"]
+    recommended_format: Literal["ltoir", "ptx", "source"] | None
+    recommendation_reason: str
+    toolkits: tuple[Toolkit, ...]
+    driver: Driver | None
+    gpus: tuple[Gpu, ...]
+    default_arch: str
+    libraries: tuple[LibraryFile, ...]
+    limits: Mapping[str, float] = dataclasses.field(hash=False)
+    places_tried: tuple[str, ...]
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkVerdict:
+    """Whether a link would find a route. True or false as `can_link` is; a no has a `reason`."""
+
+    can_link: bool
+    route: Literal["none", "direct", "nvjitlink", "driver", "mixed"]
+    # For "mixed", which is a no that depends on symbols.
+    may_work: bool
+    reason: str
+    arch: str
+
+    def __bool__(self) -> bool:
+        return self.can_link
+
+
+_REPORTS: dict[str, Any] = {
+    "CanLinkResponse": LinkVerdict,
+    "Component": Component,
+    "Driver": Driver,
+    "GetCapabilitiesResponse": Capabilities,
+    "Gpu": Gpu,
+    "LibraryFile": LibraryFile,
+    "Toolkit": Toolkit,
+}
+
+
+def _item(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return name_text(value)
+    return report_of(value) if hasattr(value, "DESCRIPTOR") else value
+
+
+def _field(message: Message, name: str) -> Any:
+    descriptor = message.DESCRIPTOR.fields_by_name[name]
+    value = getattr(message, name)
+    if hasattr(value, "extend"):
+        return tuple(map(_item, value))
+    if descriptor.enum_type is not None:
+        return enum_word(message, name)
+    if descriptor.message_type is not None and not message.HasField(name):
+        return None
+    return _item(value)
+
+
+def report_of(message: Message) -> Any:
+    """The dataclass for a message, or a dict if it has none."""
+    report = _REPORTS.get(message.DESCRIPTOR.name)
+    if report is None:
+        return {name: _field(message, name) for name in message.DESCRIPTOR.fields_by_name}
+    return report(**{f.name: _field(message, f.name) for f in dataclasses.fields(report)})

@@ -1,0 +1,82 @@
+"""What the two ways of reaching a daemon have in common."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, Protocol
+
+from cujit._api import Message
+from cujit._errors import RequestError, ServiceError
+from cujit._values import wrong_type
+
+_LONGEST_TIMEOUT = 1e6
+
+
+class Peer(NamedTuple):
+    """Who a daemon is. The default is a stranger."""
+
+    pid: int = 0
+    same_user: bool = False
+    same_mounts: bool = False
+
+
+def timed_out() -> ServiceError:
+    return ServiceError("the daemon did not answer in time", "DEADLINE_EXCEEDED")
+
+
+class Patience:
+    """How long one call may go on: until its timeout, or until any thread cancels it."""
+
+    def __init__(self, timeout: float | None) -> None:
+        if not isinstance(timeout, int | float | None):
+            raise wrong_type("timeout", "a number of seconds or None", timeout)
+        if timeout is not None and not timeout >= 0:
+            raise RequestError(f"timeout is {timeout}, but must be 0 or more")
+        self._deadline = None
+        if timeout is not None and timeout < _LONGEST_TIMEOUT:
+            self._deadline = time.monotonic() + timeout
+        self._lock = threading.Lock()
+        self._cancelled = False
+        self._interrupt: Callable[[], object] | None = None
+
+    def left(self) -> float | None:
+        """The seconds left, or None for no limit. Raises if the call must end."""
+        if self._cancelled:
+            raise ServiceError("the call was cancelled", "CANCELLED")
+        if self._deadline is None:
+            return None
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise timed_out()
+        return left
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._cancelled = True
+            if self._interrupt is not None:
+                self._interrupt()
+
+    @contextmanager
+    def interrupted_by(self, interrupt: Callable[[], object]) -> Iterator[None]:
+        """Within this, `cancel` calls `interrupt`."""
+        with self._lock:
+            self.left()
+            self._interrupt = interrupt
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._interrupt = None
+
+
+class Transport(Protocol):
+    """Calls to one daemon, from any number of threads."""
+
+    peer: Peer
+
+    def call(self, request: Message, patience: Patience) -> Message:
+        """Sends a LocalRequest, answers queries about files, and gives the method's response."""
+
+    def close(self) -> None:
+        """Lets go of the daemon once the calls in progress have ended."""
