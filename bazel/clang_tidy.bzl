@@ -2,8 +2,9 @@
 
 load("@env//:defs.bzl", "PREFIX", "TRIPLE")
 
+_STANDARDS = {"c": "-std=gnu17", "cc": "-std=c++20"}
+
 _FLAGS = [
-    "-std=c++20",
     "-DNDEBUG",
     "--target=" + TRIPLE,
     "--sysroot=%s/%s/sysroot" % (PREFIX, TRIPLE),
@@ -23,7 +24,7 @@ def _impl(target, ctx):
              ["-isystem" + path for path in context.system_includes.to_list()])
     stamps = []
     for src in getattr(ctx.rule.files, "srcs", []):
-        if not src.is_source or src.extension != "cc":
+        if not src.is_source or src.extension not in _STANDARDS:
             continue
         stamp = ctx.actions.declare_file("%s.%s.tidy" % (target.label.name, src.basename))
         ctx.actions.run_shell(
@@ -31,7 +32,7 @@ def _impl(target, ctx):
             tools = [ctx.file._tidy],
             outputs = [stamp],
             command = '"$@" >"%s" 2>&1 || { cat "%s"; exit 1; }' % (stamp.path, stamp.path),
-            arguments = [ctx.file._tidy.path, "--quiet", "--config-file=" + ctx.file._config.path, src.path, "--"] + flags,
+            arguments = [ctx.file._tidy.path, "--quiet", "--config-file=" + ctx.file._config.path, src.path, "--", _STANDARDS[src.extension]] + flags,
             mnemonic = "ClangTidy",
             progress_message = "Linting " + src.short_path,
         )

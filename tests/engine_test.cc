@@ -115,6 +115,32 @@ TEST(Workers, NoMoreRunThanAllowedAndHitsDoNotWaitForThem) {
   EXPECT_EQ(daemon.Stats().workers().started(), 2);
 }
 
+// The crowd's second job never ends, so the other client's must come before it.
+TEST(Workers, AClientWithAThousandQueuedCompilesDoesNotHoldUpAnothersOne) {
+  const Daemon daemon({.flags = {"--workers=1"}});
+  for (const bool stream : {true, false}) {
+    Stream held(daemon.socket(), Held(stream ? "a" : "b"), Value(1));
+    ASSERT_TRUE(held.AwaitQuestion());
+    std::stop_source stop;
+    const CallOptions call = {.stop = stop.get_token(), .local_files = stream};
+    std::vector<std::future<Reply>> crowd;
+    crowd.push_back(Begin(daemon, Request({Numbered(stream ? 1 : 2)}), call));
+    ASSERT_TRUE(daemon.Reaches(Waiting(2)));
+    std::vector<std::string> runaways(1000);
+    for (size_t i = 0; i < runaways.size(); ++i) runaways[i] = Runaway(std::to_string(i));
+    crowd.push_back(Begin(daemon, Request(runaways), call));
+    ASSERT_TRUE(daemon.Reaches(Waiting(1002)));
+    auto other = std::async(std::launch::async, [&] {
+      return Client({.dir = daemon.dir()}).Compile(Request({Numbered(stream ? 3 : 4)}), call);
+    });
+    ASSERT_TRUE(daemon.Reaches(Waiting(1003)));
+    EXPECT_TRUE(Succeeds(held.Finish()));
+    EXPECT_TRUE(daemon.Reaches(Waiting(1000)));
+    stop.request_stop();
+    EXPECT_TRUE(daemon.Reaches(Quiet));
+  }
+}
+
 TEST(Workers, HaveAnEmptyEnvironmentAndLeaveWhenIdle) {
   const Daemon daemon({.flags = {"--worker-idle-timeout=50ms"}});
   daemon.Capabilities();
@@ -233,13 +259,15 @@ TEST(Folder, ASecondDaemonRefusesAndLeavesTheSocketAlone) {
 }
 
 TEST(Limits, TooManyWaitingRequestsAreRefusedButHitsGoOn) {
-  const Daemon daemon({.flags = {"--max-requests=2"}});
+  const Daemon daemon({.flags = {"--max-requests=2", "--workers=2"}});
   daemon.Make(Request({kSaxpy}));
   std::list<Stream> held;
-  for (const char* comment : {"a", "b"})
-    held.emplace_back(daemon.socket(), Held(comment), Value(1));
-  ASSERT_TRUE(
-      Eventually([&] { return absl::IsResourceExhausted(daemon.client().GetStats().status()); }));
+  for (const char* comment : {"a", "b"}) {
+    // The last request's place is given up just after its reply.
+    ASSERT_TRUE(Eventually([&] {
+      return held.emplace_back(daemon.socket(), Held(comment), Value(1)).AwaitQuestion();
+    }));
+  }
   EXPECT_TRUE(HasStatus(daemon.Compile(Request({Numbered(1)})).status(),
                         StatusCode::kResourceExhausted, "--max-requests"));
   EXPECT_TRUE(Succeeds(daemon.Compile(Request({kSaxpy}))));

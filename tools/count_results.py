@@ -1,6 +1,8 @@
-"""Prints "N passed, N failed" for a run of `bazel test`, and fails if any did.
+"""Counts the test cases of several runs of `bazel test`.
 
-usage: count_results.py BUILD_EVENTS_JSON [FAILED_STEP...]
+usage: count_results.py tally BUILD_EVENTS_JSON...   prints a run's counts, before the next run
+                                                     overwrites its reports
+       count_results.py total [FAILED_STEP...]       reads those lines, and prints "N passed, N failed"
 """
 
 import json
@@ -31,19 +33,29 @@ def count_program(result: dict[str, Any]) -> Counter[str]:
     return counts
 
 
-def main(events: Path, failed_steps: list[str]) -> int:
-    """Prints the totals. A failed step that no test case accounts for is one failure."""
+def tally(events: list[Path]) -> int:
+    """Prints the counts of these runs as one line of JSON."""
     counts: Counter[str] = Counter()
-    for line in events.read_text().splitlines():
+    for line in (line for path in events for line in path.read_text().splitlines()):
         if result := json.loads(line).get("testResult"):
             counts += count_program(result)
+    print(json.dumps(counts))
+    return 0
+
+
+def total(failed_steps: list[str]) -> int:
+    """Prints the totals. They show at least one failure for each step that failed."""
+    counts: Counter[str] = Counter()
+    for line in sys.stdin:
+        counts += Counter(json.loads(line))
     for step in failed_steps:
         print(f"The {step} step failed.")
-        counts["failed"] += step != "test" or counts["failed"] == 0
+    counts["failed"] = max(counts["failed"], len(failed_steps))
     print(f"{counts['skipped']} skipped")
     print(f"{counts['passed']} passed, {counts['failed']} failed")
     return 1 if counts["failed"] or not counts["passed"] else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
+    rest = sys.argv[2:]
+    sys.exit(tally([Path(name) for name in rest]) if sys.argv[1] == "tally" else total(rest))

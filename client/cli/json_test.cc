@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "cujit/v1/compile.pb.h"
+#include "cujit/v1/files.pb.h"
 
 namespace cujit::cli {
 namespace {
@@ -20,7 +21,7 @@ TEST(Json, BytesAreTextWhateverTheyHold) {
   v1::FileQuery query;
   query.add_paths("caf\xc3\xa9 caf\xe9 \"q\"\n");
   EXPECT_EQ(ToJson(query),
-            "{\n  \"paths\": [\n    \"caf\xc3\xa9 caf\xef\xbf\xbd \\\"q\\\"\\n\"\n  ]\n}\n");
+            "{\n  \"paths\": [\n    \"caf\xc3\xa9 caf\xef\xbf\xbd \\\"q\\\"\\n\"\n  ],\n  \"known_paths\": [],\n  \"known_stamps\": []\n}\n");
 }
 
 }  // namespace

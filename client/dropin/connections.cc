@@ -28,7 +28,7 @@ struct Connection::Link {
 
 namespace {
 
-constexpr size_t kMaxIdle = 16;
+constexpr size_t kMaxIdle = 64;
 
 // Never destroyed: a program may compile while it exits.
 constinit std::mutex mutex;

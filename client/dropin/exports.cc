@@ -153,6 +153,10 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* prog, const char* text, const char*
   if (prog == nullptr || text == nullptr || count < 0 || !is_whole(texts) || !is_whole(names))
     return CallReal(__func__, prog, text, name, count, texts, names);
   return Guarded([&] {
+    std::vector<std::string_view> sorted(names, names + count);
+    std::ranges::sort(sorted);
+    if (std::ranges::adjacent_find(sorted) != sorted.end() || (count > 0 && sorted[0].empty()))
+      return CallReal("nvrtcCreateProgram", prog, text, name, count, texts, names);
     *prog =
         (new Program(
              {text, name == nullptr ? "" : name, {names, names + count}, {texts, texts + count}}))

@@ -44,7 +44,7 @@ Facets FacetsOf(const plan::Step& step) {
     absl::StrAppend(&order, flag, "\n");
   }
   add(v1::MISS_REASON_OPTION, kOrder, Short(cache::Digest::Of(order).bytes()));
-  if (!step.mounts.empty()) add(v1::MISS_REASON_OPTION, "the node's headers", "searched");
+  if (!step.mounts.empty()) add(v1::MISS_REASON_TOOLKIT, "the node's headers", "searched");
   if (job.working_directory() != plan::kNeutralFolder)
     add(v1::MISS_REASON_PLACE, "working directory", job.working_directory());
   for (int i = 0; i < job.inputs_size(); ++i) {

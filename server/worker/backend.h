@@ -45,7 +45,7 @@ std::string Fetch(Handle handle, GetSize get_size, Get get, bool text) {
   if (get_size(handle, &size) != 0 || size == 0) return "";
   std::string bytes(size, '\0');
   if (get(handle, bytes.data()) != 0) return "";
-  if (text && bytes.ends_with('\0')) bytes.pop_back();
+  while (text && bytes.ends_with('\0')) bytes.pop_back();
   return bytes;
 }
 

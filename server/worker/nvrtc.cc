@@ -74,7 +74,10 @@ class Nvrtc : public Backend {
     nvrtcResult code = Compile(job, program);
 
     JobResult result;
-    result.set_log(Fetch(program, api_.GetProgramLogSize, api_.GetProgramLog, /*text=*/true));
+    // The assembler's part of a log ends in a NUL of its own, which a verbatim log keeps.
+    const bool verbatim = job.output() == v1::KIND_UNSPECIFIED;
+    result.set_log(Fetch(program, api_.GetProgramLogSize, api_.GetProgramLog, /*text=*/!verbatim));
+    if (verbatim && !result.log().empty()) result.mutable_log()->pop_back();
     for (const std::string& expression : source.name_expressions()) {
       const char* symbol = nullptr;
       if (code == NVRTC_SUCCESS) code = api_.GetLoweredName(program, expression.c_str(), &symbol);
@@ -89,7 +92,7 @@ class Nvrtc : public Backend {
       return result;
     }
     if (job.pch() != PCH_ROLE_UNSPECIFIED) TakePchLine(job, result);
-    if (job.output() == v1::KIND_UNSPECIFIED) return WithAllOutputs(program, std::move(result));
+    if (verbatim) return WithAllOutputs(program, std::move(result));
     result.set_output(Output(program, job.output()));
     if (result.output().empty()) {
       result.set_error(absl::StrCat("with these flags, NVRTC's output for ", source.name(),
@@ -142,7 +145,9 @@ class Nvrtc : public Backend {
         absl::StrCat(job.pch() == PCH_ROLE_CREATE ? "--create-pch=" : "--use-pch=", kPchPath);
     if (job.pch() != PCH_ROLE_UNSPECIFIED) {
       if (auto* set_size = std::exchange(set_pch_heap_size_, nullptr)) set_size(kPchHeapSize);
-      flags.insert(flags.begin(), pch_flag.c_str());
+      // Instantiated early, templates come out in another order, and before a kernel can add to
+      // them.
+      flags.insert(flags.begin(), {pch_flag.c_str(), "--instantiate-templates-in-pch=false"});
     }
     return api_.CompileProgram(program, static_cast<int>(flags.size()), flags.data());
   }

@@ -12,11 +12,6 @@ namespace {
 
 using testing::Daemon;
 
-double ResidentMiB(pid_t pid) {
-  const std::string status = testing::Slurp(absl::StrFormat("/proc/%d/status", pid));
-  return std::stod(status.substr(status.find("VmRSS:") + 6)) / 1024;
-}
-
 // The median, from starting the process to the end of `first_call`.
 double SecondsToStart(Daemon& daemon, const std::function<void()>& first_call) {
   std::vector<double> times(11);

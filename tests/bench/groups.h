@@ -2,12 +2,22 @@
 #define CUJIT_TESTS_BENCH_GROUPS_H_
 
 // Each measures a few things and prints their rows.
+#include <string>
+
 namespace cujit::bench {
 
 void Misses();
 void Workers();
 void Hits();
+void Precompiled();
+void Stampede();
+void LocalHits();
+void Load();
+void Entries();
 void Footprint();
+
+// What a process of the Stampede group does. `cache` is a shared folder, or empty for the drop-in.
+void CompileTwenty(const std::string& cache);
 
 }  // namespace cujit::bench
 

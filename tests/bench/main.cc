@@ -8,6 +8,7 @@
 #include "absl/log/initialize.h"
 #include "tests/bench/groups.h"
 #include "tests/bench/grpc_echo.h"
+#include "tests/bench/raw_echo.h"
 #include "tests/bench/table.h"
 
 int main(int argc, char** argv) {
@@ -16,11 +17,17 @@ int main(int argc, char** argv) {
   const std::vector<std::string> wanted(argv + 1, argv + argc);
   if (wanted.size() == 2 && wanted[0] == "--grpc-echo") bench::ServeEcho(wanted[1]);
 
+  if (wanted.size() == 3 && wanted[0] == "--raw-echo")
+    bench::ServeRawEcho(wanted[1], std::stoul(wanted[2]));
+  if (wanted.size() == 2 && wanted[0] == "--twenty") {
+    bench::CompileTwenty(wanted[1]);
+    return 0;
+  }
   using Group = std::pair<std::string, void (*)()>;
-  const std::vector<Group> groups = {{"misses", bench::Misses},
-                                     {"workers", bench::Workers},
-                                     {"hits", bench::Hits},
-                                     {"footprint", bench::Footprint}};
+  const std::vector<Group> groups = {
+      {"misses", bench::Misses},   {"pch", bench::Precompiled}, {"stampede", bench::Stampede},
+      {"workers", bench::Workers}, {"hits", bench::Hits},       {"local", bench::LocalHits},
+      {"load", bench::Load},       {"entries", bench::Entries}, {"footprint", bench::Footprint}};
   for (const std::string& name : wanted) {
     if (std::ranges::count(groups, name, &Group::first) > 0) continue;
     std::cerr << "There is no group '" << name << "'. There are:";

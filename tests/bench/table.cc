@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/files.h"
 
 namespace cujit::bench {
 
@@ -28,6 +29,18 @@ Pair Race(int rounds, const std::function<void()>& ours, const std::function<voi
     baseline_times.push_back(SecondsFor(baseline));
   }
   return {Quantile(our_times, 0.5), Quantile(baseline_times, 0.5)};
+}
+
+TwoCores::TwoCores() {
+  sched_getaffinity(0, sizeof before_, &before_);
+  cpu_set_t two = before_;
+  for (int cpu = CPU_SETSIZE - 1; CPU_COUNT(&two) > 2; --cpu) CPU_CLR(cpu, &two);
+  sched_setaffinity(0, sizeof two, &two);
+}
+
+double ResidentMiB(pid_t pid) {
+  const std::string status = *ReadFile(absl::StrFormat("/proc/%d/status", pid));
+  return std::stod(status.substr(status.find("VmRSS:") + 6)) / 1024;
 }
 
 void PrintHead() {

@@ -1,6 +1,7 @@
 #ifndef CUJIT_TESTS_BENCH_TABLE_H_
 #define CUJIT_TESTS_BENCH_TABLE_H_
 
+#include <sched.h>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,18 @@ struct Pair {
 
 // The median seconds of each. They take turns, so that a change in the machine's speed hits both.
 Pair Race(int rounds, const std::function<void()>& ours, const std::function<void()>& baseline);
+
+// While it lives, this thread, and what it starts, may use only two cores.
+class TwoCores {
+ public:
+  TwoCores();
+  ~TwoCores() { sched_setaffinity(0, sizeof before_, &before_); }
+
+ private:
+  cpu_set_t before_;
+};
+
+double ResidentMiB(pid_t pid);
 
 void PrintHead();
 void PrintRow(std::string_view measure, std::string_view ours, std::string_view baseline,

@@ -4,6 +4,7 @@
 #include <nvrtc.h>
 #include <nvvm.h>
 
+#include <dlfcn.h>
 #include <algorithm>
 
 #include "absl/log/check.h"
@@ -44,6 +45,11 @@ std::string Make(const std::string& source, const Strings& flags) {
 
 }  // namespace
 
+#define CUJIT_NVRTC(name)     \
+  (program.library == nullptr \
+       ? &(name)              \
+       : reinterpret_cast<decltype(&(name))>(dlsym(program.library, #name)))
+
 Direct DirectNvrtc(const Program& program) {
   std::vector<const char*> names;
   std::vector<const char*> texts;
@@ -52,30 +58,36 @@ Direct DirectNvrtc(const Program& program) {
     texts.push_back(text.c_str());
   }
   nvrtcProgram handle = nullptr;
-  CHECK_EQ(nvrtcCreateProgram(&handle, program.source.c_str(), program.name.c_str(),
-                              static_cast<int>(names.size()), texts.data(), names.data()),
-           NVRTC_SUCCESS);
+  CHECK_EQ(
+      CUJIT_NVRTC(nvrtcCreateProgram)(&handle, program.source.c_str(), program.name.c_str(),
+                                      static_cast<int>(names.size()), texts.data(), names.data()),
+      NVRTC_SUCCESS);
   for (const std::string& expression : program.name_expressions)
-    nvrtcAddNameExpression(handle, expression.c_str());
+    CUJIT_NVRTC(nvrtcAddNameExpression)(handle, expression.c_str());
 
   Strings flags = program.flags;
   flags.emplace_back("--no-cache");  // Where there is a driver, its cache would answer.
   if (program.toolkit_headers)
     flags.insert(flags.end(), {"-I" + PinnedHeaders(), "-I" + PinnedHeaders() + "/cccl"});
   Direct direct;
-  direct.code = nvrtcCompileProgram(handle, static_cast<int>(flags.size()), Pointers(flags).data());
-  direct.log = Text(Bytes(handle, nvrtcGetProgramLogSize, nvrtcGetProgramLog));
+  direct.code = CUJIT_NVRTC(nvrtcCompileProgram)(handle, static_cast<int>(flags.size()),
+                                                 Pointers(flags).data());
+  direct.log =
+      Text(Bytes(handle, CUJIT_NVRTC(nvrtcGetProgramLogSize), CUJIT_NVRTC(nvrtcGetProgramLog)));
   if (direct.code == NVRTC_SUCCESS) {
-    direct.output = Has(flags, "-dlto")      ? Bytes(handle, nvrtcGetLTOIRSize, nvrtcGetLTOIR)
-                    : Has(flags, "compute_") ? Text(Bytes(handle, nvrtcGetPTXSize, nvrtcGetPTX))
-                                             : Bytes(handle, nvrtcGetCUBINSize, nvrtcGetCUBIN);
+    direct.output =
+        Has(flags, "-dlto")
+            ? Bytes(handle, CUJIT_NVRTC(nvrtcGetLTOIRSize), CUJIT_NVRTC(nvrtcGetLTOIR))
+        : Has(flags, "compute_")
+            ? Text(Bytes(handle, CUJIT_NVRTC(nvrtcGetPTXSize), CUJIT_NVRTC(nvrtcGetPTX)))
+            : Bytes(handle, CUJIT_NVRTC(nvrtcGetCUBINSize), CUJIT_NVRTC(nvrtcGetCUBIN));
     for (const std::string& expression : program.name_expressions) {
       const char* symbol = "";
-      nvrtcGetLoweredName(handle, expression.c_str(), &symbol);
+      CUJIT_NVRTC(nvrtcGetLoweredName)(handle, expression.c_str(), &symbol);
       direct.lowered_names.emplace_back(symbol);
     }
   }
-  nvrtcDestroyProgram(&handle);
+  CUJIT_NVRTC(nvrtcDestroyProgram)(&handle);
   return direct;
 }
 

@@ -28,6 +28,8 @@ struct Program {
   Strings name_expressions;
   // Whether the toolkit's headers are searched, last.
   bool toolkit_headers = true;
+  // A handle from dlopen, to call instead of the pinned NVRTC.
+  void* library = nullptr;
 };
 
 // Gives LTO-IR with -dlto, PTX for a compute_ target, and else a cubin.

@@ -28,6 +28,11 @@ std::string OtherToolkit(std::string_view folder) {
   return Required("CUJIT_TEST_TOOLKITS") / folder;
 }
 
-std::string Runfile(std::string_view path) { return kStart / path; }
+std::string Runfile(std::string_view path) {
+  // tools/sanitize.sh has programs of its own.
+  const std::filesystem::path tree = GetEnv("CUJIT_TEST_TREE");
+  const bool is_program = path.starts_with("deploy/bin/") || path.starts_with("deploy/libexec/");
+  return !tree.empty() && is_program ? tree / path.substr(path.find('/') + 1) : kStart / path;
+}
 
 }  // namespace cujit::testing

@@ -1,0 +1,23 @@
+// Linked into every program of a sanitized build, since tests give theirs no environment.
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers' names.
+extern "C" {
+
+const char* __asan_default_options() {
+  return "detect_stack_use_after_return=0:quarantine_size_mb=64:detect_odr_violation=0";
+}
+
+const char* __ubsan_default_options() { return "print_stacktrace=1"; }
+
+// gRPC, Abseil and RocksDB come built, so their own accesses and their own locks are not seen.
+const char* __tsan_default_options() { return "ignore_noninstrumented_modules=1:halt_on_error=1"; }
+
+const char* __tsan_default_suppressions() {
+  return "called_from_lib:librocksdb.so\n"
+         "called_from_lib:libgrpc.so\n"
+         "called_from_lib:libgpr.so\n"
+         "called_from_lib:libgrpc++.so\n";
+}
+
+}  // extern "C"
+// NOLINTEND(bugprone-reserved-identifier)

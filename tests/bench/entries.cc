@@ -1,0 +1,81 @@
+// Hits in a large store. Compiling a million kernels would take hours, so the entries are finished
+// cubins, each with other bytes at its end, put there as the daemon would put them.
+
+#include <csignal>
+#include <random>
+
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "cache/cache.h"
+#include "server/worker/protocol.pb.h"
+#include "tests/bench/groups.h"
+#include "tests/bench/table.h"
+#include "tests/support/daemon.h"
+#include "tests/support/oracle.h"
+
+namespace cujit::bench {
+namespace {
+
+class FullDaemon {
+ public:
+  explicit FullDaemon(uint32_t entries) : entries_(entries) {
+    daemon.Stop(SIGTERM);
+    worker::Job job;
+    job.set_backend(v1::BACKEND_NONE);
+    job.set_output(v1::KIND_CUBIN);
+    worker::JobInput& input = *job.add_inputs();
+    input.set_name("in1");
+    input.set_kind(v1::KIND_CUBIN);
+    cache::Cache cache({daemon.dir() + "/store", uint64_t{10} << 30, 0});
+    for (uint32_t i = 0; i < entries; ++i) {
+      input.set_data(absl::StrCat(cubin_, i));
+      CHECK(cache.Insert(cache::Key::Of(job), std::make_shared<cache::Manifest>(),
+                         {cache::Artifact::Of(input.data())}));
+    }
+  }
+
+  void HitAny() {
+    request_.mutable_inputs(0)->set_data(absl::StrCat(cubin_, random_() % entries_));
+    CHECK(daemon.Compile(request_)->cache() == v1::CACHE_OUTCOME_HIT);
+  }
+
+  // With no cache in memory, which would hold much of the small store and none of the large.
+  testing::Daemon daemon{{.flags = {"--memory-cache=0"}, .local = true}};
+
+ private:
+  const uint32_t entries_;
+  const std::string cubin_ = testing::MakeCubin(testing::kSaxpy);
+  v1::CompileRequest request_ = testing::Request({""});
+  std::mt19937 random_{entries_};
+};
+
+}  // namespace
+
+void Entries() {
+  FullDaemon small(10'000);
+  FullDaemon large(1'000'000);
+  const auto start = [](FullDaemon& full) {
+    return SecondsFor([&] {
+      full.daemon.Start();
+      full.HitAny();
+    });
+  };
+  const Pair ready = {start(large), start(small)};
+  const auto in_large = [&] { large.HitAny(); };
+  const auto in_small = [&] { small.HitAny(); };
+  Race(20'000, in_large, in_small);
+  PrintCost("hit from disk, 1,000,000 entries", "10,000 entries", Race(50'000, in_large, in_small),
+            1.5);
+  PrintRow("start to first hit, 1,000,000 entries", Time(ready.ours),
+           "10,000 entries: " + Time(ready.baseline),
+           absl::StrFormat("%.1fx the time", ready.ours / ready.baseline),
+           ready.ours < 2 ? "under 2 s" : "under 2 s, **missed**");
+  const Pair memory = {ResidentMiB(large.daemon.pid()), ResidentMiB(small.daemon.pid())};
+  PrintRow("resident memory, 1,000,000 entries", absl::StrFormat("%.0f MiB", memory.ours),
+           absl::StrFormat("10,000 entries: %.0f MiB", memory.baseline),
+           absl::StrFormat("%.1fx", memory.ours / memory.baseline),
+           memory.ours < 400 ? "under 400 MiB" : "under 400 MiB, **missed**");
+}
+
+}  // namespace cujit::bench

@@ -1,0 +1,152 @@
+// `cujit run` and `cujit warm`.
+
+#include <csignal>
+#include <filesystem>
+
+#include "absl/strings/str_split.h"
+#include "tests/dropin/programs.h"
+
+namespace cujit::testing {
+namespace {
+
+class Running : public Programs {
+ protected:
+  Running() : Programs({.flags = {"--listen=127.0.0.1:0"}}) {
+    environment.push_back("CUDA_HOME=" + PinnedToolkit());
+    files.Write("inc/value.h",
+                "#if __CUDA_ARCH__ > 800\n#define VALUE 9\n#else\n#define VALUE 8\n#endif\n");
+    files.Write("t.cu", "#include <value.h>\n__global__ void put(int* x) { *x = VALUE; }\n");
+  }
+
+  std::string TcpAddress() const {
+    const std::string log = daemon.Log().substr(daemon.Log().find("127.0.0.1:"));
+    return log.substr(0, log.find(' '));
+  }
+
+  const Words program =
+      Caller({"flag=-Iinc", "flag=-arch=sm_80", "compile=t.cu", "compile=k.cu", "compile=t.cu"});
+};
+
+TEST_F(Running, TheCommandsWordsExitStatusAndSignalsArePassedOn) {
+  for (const Words& options : {Words{}, Words{"--summary"}}) {
+    const Outcome ended = Execute(
+        Served({"sh", "-c", "echo \"$@\"; exit 7", "sh", "--help", "--", "[a,b]", ""}, options));
+    EXPECT_EQ(ended.status, 7);
+    EXPECT_EQ(ended.out, "--help -- [a,b] \n");
+    EXPECT_EQ(Execute(Served({"sh", "-c", "kill -USR1 $$"}, options)).status, 128 + SIGUSR1);
+    EXPECT_EQ(Execute(Served({"no-such-program"}, options)).status, 127);
+
+    std::filesystem::remove(files / "ready");
+    Child child(Served(
+        {"sh", "-c", "trap 'exit 9' TERM; touch ready; while :; do sleep 0.01; done"}, options));
+    ASSERT_TRUE(Appears("ready"));
+    kill(child.pid(), SIGTERM);
+    EXPECT_EQ(child.Wait().status, 9);
+  }
+  EXPECT_EQ(daemon.Run({"run"}).status, 2);
+  EXPECT_EQ(daemon.Run({"run", "--nvrtc", "k.cu", "true"}).status, 2);
+}
+
+TEST_F(Running, TheSummaryCountsEveryProcess) {
+  const Outcome outcome =
+      Execute(Served(Caller({"compile=k.cu", "fork=2", "compile=k.cu"}), {"--summary"}));
+  EXPECT_TRUE(outcome.err.starts_with("cujit: 1 compiled, 3 hits, 0 joined, 0 compiled locally; "))
+      << outcome.err;
+}
+
+TEST_F(Running, PrintedSettingsDoTheSameInAJobScript) {
+  const Outcome printed = Execute(Served(program, {"--print-env"}));
+  EXPECT_EQ(daemon.Stats().requests(), 0);
+  Command job = Plain(program);
+  job.environment = absl::StrSplit(printed.out, '\n', absl::SkipEmpty());
+  ExpectSame(Execute(job), program, /*messages=*/0);
+  EXPECT_EQ(daemon.Stats().requests(), 3);
+}
+
+// CuPy links with the libcudadevrt.a that it finds from there.
+TEST_F(Running, TheToolkitIsStillBesideTheLoadedLibrary) {
+  const std::string script =
+      "root=$(dirname \"$(dirname \"$(realpath \"$LD_PRELOAD\")\")\"); ls "
+      "\"$root/lib/libcudadevrt.a\" \"$root/include/cuda_fp16.h\" -L";
+  const Outcome outcome = Execute(Served({"sh", "-c", script}));
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+}
+
+TEST_F(Running, ItStartsADaemonThatStaysWhileTheProgramLives) {
+  Command command = Served(Caller({"say=ready", "await=go", "compile=k.cu"}));
+  const Words own = {"CUJIT_DIR=" + files / "own", "CUJIT_IDLE_TIMEOUT=1s", "CUJIT_NO_SEARCH=1"};
+  command.environment = own;
+  Child child(command);
+  ASSERT_TRUE(Appears("ready"));
+  // Meanwhile a second daemon, with no program, comes and goes.
+  Execute({.arguments = {Runfile("deploy/bin/cujitd"), "--dir", files / "second",
+                         "--idle-timeout=2s"}});
+  files.Write("go", "");
+  EXPECT_EQ(child.Wait().err, "");
+  EXPECT_TRUE(Eventually([&] { return FileStamp::Of(files / "own/local.sock").inode == 0; }));
+}
+
+TEST_F(Running, ADaemonOnAnotherHostSeesOnlyTheIncludeFolders) {
+  environment.push_back("CUJIT_ADDRESS=" + TcpAddress());
+  ExpectSame(program);
+  EXPECT_EQ(daemon.Stats().compiles(), 2);
+  EXPECT_EQ(daemon.Stats().hits(), 1);
+
+  const Scratch elsewhere;
+  files.Write("outside.cu", "#if __has_include(\"" + elsewhere.Write("secret.h", "") +
+                                "\")\n__device__ int found;\n#endif\n");
+  ExpectSame(Caller({"compile=outside.cu"}), /*messages=*/1);
+  EXPECT_EQ(Fallbacks(), "refused_path: 1");
+  Command compile = daemon.Cli({"compile", "outside.cu", "--arch", "sm_90"});
+  compile.environment = environment;
+  EXPECT_TRUE(Contains(Execute(compile).err, "secret.h, which the client refuses"));
+
+  kill(daemon.pid(), SIGSTOP);
+  ExpectSame(program, /*messages=*/1);
+  kill(daemon.pid(), SIGCONT);
+}
+
+TEST_F(Running, AWarmedRecordingLeavesTheFirstRunNothingToCompile) {
+  ExpectSame(Execute(Served(program, {"--record", "saved"})), program, /*messages=*/0);
+  EXPECT_EQ(daemon.Run({"warm", "saved"}).out, "0 compiled, 2 already cached, 0 failed\n");
+
+  // As on another machine: nothing cached, and the headers not there.
+  ASSERT_TRUE(daemon.client().Clear().ok());
+  std::filesystem::rename(files / "inc", files / "away");
+  EXPECT_EQ(daemon.Run({"warm", "saved", "--arch", "sm_80", "9.0"}).out,
+            "4 compiled, 0 already cached, 0 failed\n");
+  std::filesystem::rename(files / "away", files / "inc");
+  uint64_t compiles = daemon.Stats().compiles();
+  ExpectSame(program);
+  ExpectSame(Caller({"flag=-Iinc", "flag=-arch=sm_90", "compile=t.cu"}));
+  EXPECT_EQ(daemon.Stats().compiles(), compiles);
+
+  // As after an upgrade: other headers, and another NVRTC.
+  files.Write("inc/value.h", "#define VALUE 10\n");
+  EXPECT_EQ(daemon.Run({"warm", "saved", "--toolkit", OtherToolkit("conda-13.0.48")}).status, 0);
+  compiles = daemon.Stats().compiles();
+  EXPECT_EQ(Execute(Served(program, {"--nvrtc", OtherToolkit("conda-13.0.48/lib/libnvrtc.so.13")}))
+                .status,
+            0);
+  EXPECT_EQ(daemon.Stats().compiles(), compiles);
+}
+
+TEST_F(Running, ARecordingOfFormat1Opens) {
+  const std::string golden = Slurp(Runfile("tests/dropin/recording-1.bin"));
+  files.Write("golden", golden);
+  EXPECT_EQ(daemon.Run({"warm", "golden"}).out, "2 compiled, 0 already cached, 0 failed\n");
+
+  files.Write("cut", golden.substr(0, golden.size() - 5));
+  const Outcome cut = daemon.Run({"warm", "cut"});
+  EXPECT_EQ(cut.status, 1);
+  EXPECT_TRUE(Contains(cut.out, "1 already cached, 0 failed\nthe recording is cut short"));
+  EXPECT_TRUE(Contains(daemon.Run({"warm", "k.cu"}).err, "k.cu: it is not a recording"));
+  EXPECT_TRUE(Contains(daemon.Run({"warm", "golden", "--arch", "sm_61"}).err,
+                       "invalid value for --gpu-architecture"));
+  EXPECT_EQ(daemon.Run({"warm", "golden", "--arch", "hopper"}).status, 2);
+  EXPECT_EQ(Execute(Served({"true"}, {"--record", "k.cu"})).status, 2);
+  EXPECT_EQ(Slurp(files / "k.cu"), kSaxpy);
+}
+
+}  // namespace
+}  // namespace cujit::testing
