@@ -10,20 +10,29 @@ fi
 env=$1 triple=$2 prefix=$3
 [[ $prefix == /* ]] || prefix=${BUILD_WORKING_DIRECTORY:-$PWD}/$prefix
 
+# A node's daemon runs as a user of its own, who must be able to read all this.
+umask 022
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-mkdir -p "$stage"/{bin,lib/cujit,libexec/cujit,share/cujit/proto/cujit/v1}
 programs=(bin/cujit bin/cujitd libexec/cujit/cujit-worker)
-for program in "${programs[@]}"; do
-  install -m755 "deploy/$program" "$stage/$program"
-  for library in $(ldd "deploy/$program" | grep -F "=> $env/" | awk '{print $1}'); do
-    install -m755 "$env/lib/$library" "$stage/lib/cujit/"
-  done
-done
-install -m755 deploy/libexec/cujit/libnvrtc.so.* "$stage/libexec/cujit/"
-install -m644 proto/cujit/v1/*.proto "$stage/share/cujit/proto/cujit/v1/"
 
-(
+# usage: put MODE FOLDER FILE...
+put() { install -D -m "$1" -t "$stage/$2" "${@:3}"; }
+
+# Prints the files of the build environment that these load.
+libraries_of() { ldd "$@" | grep -F "=> $env/" | awk '{print $1}' | sort -u; }
+
+add_programs() {
+  local program library
+  for program in "${programs[@]}"; do put 755 "${program%/*}" "deploy/$program"; done
+  put 755 libexec/cujit deploy/libexec/cujit/libnvrtc.so.*
+  put 755 lib/cujit client/cpp/libcujit_client.so
+  for library in $(libraries_of "${programs[@]/#/deploy/}" client/cpp/libcujit_client.so); do
+    put 755 lib/cujit "$env/lib/$library"
+  done
+}
+
+make_relocatable() (
   cd "$stage"
   # In this order: strip damages what patchelf has rewritten.
   "$env/bin/$triple-strip" --strip-unneeded "${programs[@]}" lib/cujit/* libexec/cujit/libnvrtc.so.*
@@ -32,7 +41,45 @@ install -m644 proto/cujit/v1/*.proto "$stage/share/cujit/proto/cujit/v1/"
   "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/../../lib/cujit" libexec/cujit/cujit-worker
   "$env/bin/patchelf" --remove-rpath libexec/cujit/libnvrtc.so.*
   "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN" lib/cujit/*
+  # OpenSSL would load its settings and modules from the builder's folder, which on another machine
+  # may be anyone's. The new name is as long as the old.
+  "$env/bin/python" - "$env" lib/cujit/libcrypto.so.* <<'END'
+import os, pathlib, sys
+old, library = os.fsencode(sys.argv[1]), pathlib.Path(sys.argv[2])
+library.write_bytes(library.read_bytes().replace(old, b"/nonexistent".ljust(len(old), b"/")))
+END
 )
+
+# The client's interface has Abseil's and Protobuf's types in it, and neither has a stable ABI. So
+# a project gets the very headers and libraries that the client was built with.
+add_client_kit() {
+  local version needed
+  put 644 include/cujit/client/cpp client/cpp/{client,options}.h
+  put 644 include/cujit/cujit/v1 proto/cujit/v1/{capabilities,code,compile,daemon,explain,files,options}.pb.h
+  cp -RL --no-preserve=mode "$env"/include/{absl,google,utf8_*.h} "$stage/include/cujit/"
+
+  # A linker script, so that -lcujit also names what those headers' inline code calls, and a
+  # libstdc++ that is new enough for it.
+  needed=$(cd "$stage/lib/cujit" && echo libprotobuf.so.* libutf8_validity.so.* libabsl_*)
+  echo "INPUT(libcujit_client.so libstdc++.so.6 AS_NEEDED($needed))" >"$stage/lib/cujit/libcujit.so"
+
+  put 644 lib/pkgconfig deploy/client/cujit.pc
+  put 644 lib/cmake/cujit deploy/client/*.cmake
+  version=$(deploy/bin/cujit --version)
+  sed -i "s/@VERSION@/${version##* }/" "$stage"/lib/{pkgconfig,cmake/cujit}/*
+}
+
+add_shared_files() {
+  local folder
+  put 644 share/cujit/proto/cujit/v1 proto/cujit/v1/*.proto
+  for folder in container kubernetes systemd; do put 644 "share/cujit/$folder" "deploy/$folder"/*; done
+  "$env/bin/python" deploy/notices.py "$env" "$stage"
+}
+
+add_programs
+make_relocatable
+add_client_kit
+add_shared_files
 
 # New files, not new contents, since a daemon may be running from the old ones.
 mkdir -p "$prefix"
