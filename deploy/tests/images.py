@@ -1,0 +1,81 @@
+"""Builds the images that the manifests name, with no registry."""
+
+import json
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from commands import BUILD_ENV, CHECKERS, NVRTC_PROGRAM, Word, run, system_program
+from containers import Json
+
+GLIBC_LIBRARIES = ("libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1")
+# Whatever store it is given, Buildah also writes to these two folders.
+UNTRACED = (
+    *("unshare", "--mount", "sh", "-c"),
+    'mount -t tmpfs none /run && mount -t tmpfs none /var/lib && exec "$0" "$@"',
+)
+
+
+@dataclass
+class Image:
+    """An image's files, and the `config` part of its OCI configuration."""
+
+    root: Path
+    config: Json
+
+
+def copy_into(folder: Path, *files: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        shutil.copy(file, folder)
+
+
+def nvrtc_files() -> list[Path]:
+    return [BUILD_ENV / "lib" / name for name in ("libnvrtc.so.13", "libnvrtc-builtins.so.13.0")]
+
+
+def make_base(root: Path) -> None:
+    """Stands in for a distribution's image, with this machine's glibc and a few of its coreutils."""
+    programs = [Path(system_program(name)) for name in ("chown", "cp", "install")]
+    copy_into(root / "usr/bin", *programs)
+    for library in map(Path, re.findall(r"\s(/\S+) \(0x", run("ldd", *programs).decode())):
+        others = GLIBC_LIBRARIES if library.name == "libc.so.6" else ()
+        copy_into(root / library.parent.relative_to("/"), library, *map(library.with_name, others))
+
+
+def build_cujit_image(install: Path, scratch: Path) -> Image:
+    """Has Buildah build the installed Containerfile."""
+
+    def buildah(*words: Word) -> str:
+        store: list[Word] = ["--root", scratch / "store", "--runroot", scratch / "run"]
+        variables: dict[str, Word] = {"HOME": scratch, "TMPDIR": scratch}
+        variables["CONTAINERS_HELPER_BINARY_DIR"] = CHECKERS / "lib/podman"
+        command = [CHECKERS / "bin/buildah", "--storage-driver=vfs", *store, *words]
+        return run(*UNTRACED, *command, env=variables).decode().strip()
+
+    copy_into(scratch / ".config/containers", CHECKERS / "etc/containers/policy.json")
+    make_base(scratch / "base")
+    base = buildah("from", "scratch")
+    buildah("copy", base, scratch / "base", "/")
+    buildah("commit", base, "base")
+
+    context = scratch / "context"
+    copy_into(context / "toolkits/cuda-13.0/lib", *nvrtc_files())
+    run("cp", "--archive", "--link", install, context / "cujit")
+    flags = ["--pull=never", "--dns=none", "--isolation=chroot", "--build-arg=BASE=localhost/base"]
+    flags += ["--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024"]  # Its own may be too high.
+    recipe = install / "share/cujit/container/Containerfile"
+    buildah("build", *flags, "--file", recipe, "--tag=cujit", context)
+    config = json.loads(buildah("inspect", "--type=image", "cujit"))["OCIv1"]["config"]
+    return Image(Path(buildah("mount", buildah("from", "--pull=never", "cujit"))), config)
+
+
+def build_program_image(sources: Path, root: Path) -> Image:
+    """An image with no cujit in it, whose /app/main calls NVRTC."""
+    make_base(root)
+    runtime = [BUILD_ENV / "lib" / name for name in ("libstdc++.so.6", "libgcc_s.so.1")]
+    copy_into(root / "app/lib", *nvrtc_files(), *runtime)
+    copy_into(root / "app", *sources.iterdir())
+    shutil.copy(NVRTC_PROGRAM, root / "app/main")
+    return Image(root, {"Env": ["LD_LIBRARY_PATH=/app/lib"], "WorkingDir": "/app"})

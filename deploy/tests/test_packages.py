@@ -1,0 +1,56 @@
+"""The tarball and the conda package."""
+
+import json
+from pathlib import Path
+
+from commands import BUILD_ENV, CHECKERS, NVRTC_PROGRAM, Word, run
+
+COMPILE = ["compile", "kernel.cu", "--arch=sm_90", "-o", "-"]
+
+
+def test_both_are_named_after_the_version_and_have_checksums(packages: Path, install: Path) -> None:
+    version = run(install / "bin/cujit", "--version").decode().split()[-1]
+    assert run("sha256sum", "--check", "SHA256SUMS", cwd=packages).decode().splitlines() == [
+        f"cujit-{version}-linux-x86_64.tar.gz: OK",
+        f"cujit-{version}-0.conda: OK",
+    ]
+
+
+def test_the_tarball_compiles_once_and_serves_an_unchanged_program(
+    install: Path, user: dict[str, Word], sources: Path, cubin: bytes
+) -> None:
+    cujit = install / "bin/cujit"
+    for command in (COMPILE, ["run", "--", str(NVRTC_PROGRAM)]):
+        for _ in range(2):
+            assert run(cujit, *command, cwd=sources, env=user) == cubin
+    stats = json.loads(run(cujit, "stats", "--json", env=user))
+    assert (stats["compiles"], stats["hits"]) == (2, 2)
+
+
+def test_openssl_looks_for_nothing_in_the_builders_folder(install: Path) -> None:
+    loader = {"LD_PRELOAD": install / "lib/cujit/libcrypto.so.3"}
+    folders = run(BUILD_ENV / "bin/openssl", "version", "-d", "-e", "-m", env=loader).splitlines()
+    assert [b'"/nonexistent/' in folder for folder in folders] == [True] * 3
+
+
+def test_bundled_libraries_come_with_their_licences(install: Path) -> None:
+    licenses = install / "share/cujit/licenses"
+    for package in ("cli11", "libgrpc", "libseccomp", "libstdcxx", "openssl", "rocksdb"):
+        assert f"{package} " in (licenses / "packages.txt").read_text()
+        assert any((licenses / package).iterdir())
+
+
+def test_the_conda_package_installs_compiles_and_uninstalls(
+    packages: Path, user: dict[str, Word], sources: Path, cubin: bytes, tmp_path: Path
+) -> None:
+    prefix = tmp_path / "env"
+
+    def micromamba(*words: Word) -> None:
+        flags: list[Word] = ["--yes", "--offline", "--no-rc", "--prefix", prefix]
+        run(CHECKERS / "bin/micromamba", *words, *flags, env={"HOME": tmp_path})
+
+    micromamba("create", *packages.glob("*.conda"))
+    assert run(prefix / "bin/cujit", *COMPILE, cwd=sources, env=user) == cubin
+    run(prefix / "bin/cujit", "stop", env=user)
+    micromamba("remove", "cujit")
+    assert not list(prefix.glob("*/cujit*"))
