@@ -4,6 +4,7 @@
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 
+#include <algorithm>
 #include <cstring>
 #include <random>
 
@@ -22,6 +23,9 @@ constexpr milliseconds kLeaseLifetime{4000};
 // How often leases are renewed and a skipped server is tried.
 constexpr milliseconds kPeriod{1000};
 constexpr absl::Duration kLongestWaitForALease = absl::Minutes(2);
+// The first may die. But results that suit nobody else, such as errors, must not put the whole
+// fleet in single file.
+constexpr size_t kMostHoldersToWaitFor = 2;
 constexpr size_t kMaxQueuedBytes = 256 << 20;
 constexpr size_t kExpirySize = sizeof(uint64_t);
 constexpr size_t kMacSize = 32;
@@ -77,7 +81,11 @@ std::vector<Redis::Reply> Fleet::Run(const Commands& commands) {
   absl::StatusOr<std::vector<Redis::Reply>> replies = redis_->Run(commands);
   const std::lock_guard lock(mutex_);
   if (replies.ok()) {
-    for (const Redis::Reply& reply : *replies) stats_.errors += !reply.error.empty();
+    for (const Redis::Reply& reply : *replies) {
+      if (reply.error.empty()) continue;
+      ++stats_.errors;
+      LOG_EVERY_N_SEC(WARNING, 60) << "The shared cache refused a command: " << reply.error;
+    }
     return *std::move(replies);
   }
   ++stats_.errors;
@@ -156,9 +164,11 @@ bool Fleet::TryLease(const std::string& name, Lease& lease) {
   const std::lock_guard lock(mutex_);
   leases_.insert(name);
   lease = Lease(this, [name](Fleet* fleet) {
-    fleet->Queue({{"EVAL", kRelease, "1", name, fleet->node_}});
-    const std::lock_guard held(fleet->mutex_);
+    // In this order, since once it is released another flight of this node may take it.
+    std::unique_lock held(fleet->mutex_);
     fleet->leases_.erase(name);
+    held.unlock();
+    fleet->Queue({{"EVAL", kRelease, "1", name, fleet->node_}});
   });
   return true;
 }
@@ -167,15 +177,19 @@ std::optional<Fleet::Found> Fleet::FindOrLease(const Key& key, Cache::ManifestCh
                                                const std::stop_token& stop, Lease& lease) {
   const Digest digest = Digest::Of(key.material());
   const std::string entry = Name("entry", digest.bytes());
+  const std::string lease_name = Name("lease", digest.bytes());
+  absl::flat_hash_set<std::string> holders;
   const absl::Time give_up = absl::Now() + kLongestWaitForALease;
   std::optional<Found> found;
   for (absl::Duration pause = absl::Milliseconds(5);
        !(found = Find(entry, holds)) && !stop.stop_requested() && absl::Now() < give_up;
        pause = std::min(pause * 2, absl::Milliseconds(100))) {
-    if (TryLease(Name("lease", digest.bytes()), lease)) {
+    if (TryLease(lease_name, lease)) {
       if (lease != nullptr) found = Find(entry, holds);  // Its last holder may have just finished.
       break;
     }
+    if (const auto holder = Run({{"GET", lease_name}})[0].text) holders.insert(*holder);
+    if (holders.size() > kMostHoldersToWaitFor) break;
     absl::SleepFor(pause);
   }
   const std::lock_guard lock(mutex_);
@@ -213,6 +227,7 @@ void Fleet::Queue(Commands commands) {
 }
 
 void Fleet::Maintain() {
+  Run({{"PING"}});  // So that a wrong address or password shows at once, and delays no request.
   std::unique_lock lock(mutex_);
   for (auto due = std::chrono::steady_clock::now() + kPeriod; !closing_ || !queue_.empty();) {
     changed_.wait_until(lock, due, [this] { return closing_ || !queue_.empty(); });
@@ -236,10 +251,13 @@ void Fleet::Maintain() {
     for (Redis::Command& command : commands) {
       if (command[0] == "SET" || command[0] == "LPUSH") command[2] = Sign(command[1], command[2]);
     }
-    const bool written = !commands.empty() && Run(commands)[0].text.has_value();
+    const std::vector<Redis::Reply> replies =
+        commands.empty() ? std::vector<Redis::Reply>() : Run(commands);
     const bool recovered = probe && redis_->Run({{"PING"}}).ok();
     lock.lock();
-    stats_.writes += publishes && written;
+    stats_.writes +=
+        publishes && replies[0].text &&
+        std::ranges::all_of(replies, [](const Redis::Reply& one) { return one.error.empty(); });
     LOG_IF(INFO, recovered) << "The shared cache answers again";
     if (recovered) stats_.problem.clear();
   }

@@ -36,7 +36,7 @@ absl::StatusOr<TlsStream::Context> TlsStream::MakeContext(const std::string& ca_
          {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"})
       SSL_CTX_load_verify_file(context.get(), bundle);
   } else if (SSL_CTX_load_verify_file(context.get(), ca_file.c_str()) != 1) {
-    return TlsError("cannot read certificates from " + ca_file);
+    return absl::InvalidArgumentError("cannot read certificates in PEM from " + ca_file);
   }
   return context;
 }
@@ -46,8 +46,6 @@ TlsStream::TlsStream(int fd) : fd_(fd) { fcntl(fd, F_SETFL, O_NONBLOCK); }
 template <typename Call>
 absl::StatusOr<size_t> TlsStream::Retry(short event, absl::Time deadline, Call call) {
   while (true) {
-    const int64_t left = absl::ToInt64Milliseconds(deadline - absl::Now());
-    if (left <= 0) return absl::DeadlineExceededError("the server did not answer in time");
     ERR_clear_error();
     const ssize_t count = call();
     if (count > 0) return count;
@@ -58,6 +56,8 @@ absl::StatusOr<size_t> TlsStream::Retry(short event, absl::Time deadline, Call c
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
       return absl::UnavailableError("the server closed the connection");
     }
+    const int64_t left = absl::ToInt64Milliseconds(deadline - absl::Now());
+    if (left <= 0) return absl::DeadlineExceededError("the server did not answer in time");
     pollfd waiter = {.fd = fd_, .events = event};
     poll(&waiter, 1, AtMostInt(left));
   }
@@ -73,7 +73,11 @@ absl::Status TlsStream::Secure(const Context& context, const std::string& host,
     return TlsError("TLS");
   }
   SSL_set_mode(tls_.get(), SSL_MODE_ENABLE_PARTIAL_WRITE);
-  return Retry(POLLIN, deadline, [&] { return SSL_connect(tls_.get()); }).status();
+  absl::Status status = Retry(POLLIN, deadline, [&] { return SSL_connect(tls_.get()); }).status();
+  const long verdict = SSL_get_verify_result(tls_.get());
+  if (verdict == X509_V_OK) return status;
+  return absl::UnavailableError(absl::StrCat("the server's certificate is not trusted: ",
+                                             X509_verify_cert_error_string(verdict)));
 }
 
 absl::StatusOr<size_t> TlsStream::Read(char* data, size_t size, absl::Time deadline) {

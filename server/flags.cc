@@ -1,8 +1,10 @@
 #include "server/flags.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <climits>
 #include <cmath>
+#include <cstdlib>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
@@ -32,19 +34,59 @@ bool ParseSize(const std::string& text, uint64_t& size) {
   return true;
 }
 
+// "90", "10m", "1h30m", "7d", "inf".
+bool ParseTime(const std::string& text, absl::Duration& time) {
+  if (std::string_view days = text; absl::ConsumeSuffix(&days, "d")) {
+    if (!absl::ParseDuration(absl::StrCat(days, "h"), &time)) return false;
+    time *= 24;
+    return days.find_first_not_of("0123456789.") == std::string_view::npos;
+  }
+  return absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time);
+}
+
 // TOML, less the byte order mark that would become part of the first name.
 class ConfigFile : public CLI::ConfigTOML {
+ public:
+  explicit ConfigFile(const CLI::App& app) : app_(app) {}
+
+ private:
   std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
     const std::string text(std::istreambuf_iterator<char>(file), {});
     std::istringstream clean{std::string(absl::StripPrefix(text, "\xef\xbb\xbf"))};
-    return CLI::ConfigTOML::from_config(clean);
+    if (text.find('\0') != std::string::npos)
+      throw CLI::ConfigError("--config: the file is not UTF-8 text");
+    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(clean);
+    for (CLI::ConfigItem& item : items) {
+      std::ranges::replace(item.name, '_', '-');
+      if (!item.parents.empty())
+        throw CLI::ConfigError("--config: the file takes no sections, such as " + item.parents[0]);
+      if (app_.get_option_no_throw("--" + item.name) == nullptr)
+        throw CLI::ConfigError("--config: cujitd has no flag called " + item.name);
+    }
+    return items;
   }
+
+  const CLI::App& app_;
 };
 
 // Every flag has a variable: --max-size is CUJIT_MAX_SIZE.
 CLI::Option* WithVariable(CLI::Option* option) {
   return option->envname("CUJIT_" + absl::AsciiStrToUpper(absl::StrReplaceAll(
                                         option->get_single_name(), {{"-", "_"}})));
+}
+
+// CLI11 passes over a variable that fails its flag's check.
+void CheckVariables(CLI::App& app) {
+  for (CLI::Option* option : app.get_options()) {
+    const std::string& name = option->get_envname();
+    const char* value = name.empty() ? nullptr : std::getenv(name.c_str());
+    if (value == nullptr || *value == '\0' || option->count() > 0) continue;
+    try {
+      option->add_result(value)->run_callback();
+    } catch (const CLI::ParseError& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+  }
 }
 
 void AddSize(CLI::App& app, const std::string& name, uint64_t& size, const std::string& help,
@@ -66,9 +108,8 @@ void AddSize(CLI::App& app, const std::string& name, uint64_t& size, const std::
 void AddTime(CLI::App& app, const std::string& name, absl::Duration& time,
              const std::string& help) {
   const auto parse = [=, &time](const std::string& text) {
-    if ((!absl::ParseDuration(text, &time) && !absl::ParseDuration(text + "s", &time)) ||
-        time < absl::ZeroDuration()) {
-      throw CLI::ValidationError(name, "'" + text + "' is not a time such as 90s, 10m or inf");
+    if (!ParseTime(text, time) || time < absl::ZeroDuration()) {
+      throw CLI::ValidationError(name, "'" + text + "' is not a time such as 90s, 10m, 7d or inf");
     }
     if (time == absl::ZeroDuration()) time = absl::InfiniteDuration();
   };
@@ -118,17 +159,20 @@ void AddNode(CLI::App& app, DaemonFlags& flags) {
   AddTime(app, "--drain-timeout", flags.drain_timeout,
           "How long requests get to finish when the daemon stops");
   AddEndpoint(app, "--metrics", flags.metrics, "Serve Prometheus metrics at /metrics");
-  app.add_option("--ready-fd", flags.ready_fd,
-                 "Write 'ready', or why not, to this descriptor and close it")
-      ->type_name("FD");
-  app.add_flag("--detach", flags.detach, "Go on in the background, in a new process");
+  AddText(app, "--ready-fd", flags.ready_fd, "FD",
+          "Write 'ready', or why not, to this descriptor and close it");
+  WithVariable(app.add_flag("--detach", flags.detach, "Go on in the background, in a new process"));
 
   app.option_defaults()->group("Cache");
   AddSize(app, "--max-size", flags.max_size, "The most the cache may hold");
   AddSize(app, "--memory-cache", flags.memory_cache, "How much of it is also kept in memory");
   AddText(app, "--verify-hits", flags.verify_hits, "FRACTION",
           "Compile this share of hits again, and count those that differ")
-      ->check(CLI::Range(0., 1.).description(""));
+      ->check([](const std::string& text) {
+        double share = 0;
+        const bool valid = absl::SimpleAtod(text, &share) && share >= 0 && share <= 1;
+        return valid ? "" : "'" + text + "' is not a number from 0 to 1";
+      });
 
   app.option_defaults()->group("Workers");
   AddCount(app, "--workers", flags.workers, "The most jobs at once; by default the usable CPUs",
@@ -206,13 +250,17 @@ std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
   WithVariable(
       app.set_config("--config", "", "Read flags from this file, one to a line: max-size = 20G"))
       ->type_name("FILE");
-  app.config_formatter(std::make_shared<ConfigFile>())
+  // Or else a missing file is an error only when the command line names it.
+  const char* config = std::getenv("CUJIT_CONFIG");
+  app.get_config_ptr()->required(config != nullptr && *config != '\0');
+  app.config_formatter(std::make_shared<ConfigFile>(app))
       ->allow_config_extras(CLI::config_extras_mode::error);
   AddNode(app, flags);
   AddLimits(app, flags);
   AddOthers(app, flags);
   try {
     app.parse(argc, argv);
+    CheckVariables(app);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

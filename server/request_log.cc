@@ -1,15 +1,28 @@
 #include "server/request_log.h"
 
+#include <utf8_validity.h>
+
 #include "absl/log/log.h"
-#include "absl/strings/escaping.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 
 namespace cujit {
 namespace {
 
+// As a JSON string, which is also how readers of logfmt take it.
 std::string Quoted(std::string_view text) {
   constexpr size_t kLongest = 400;
-  return absl::StrCat("\"", absl::Utf8SafeCEscape(text.substr(0, kLongest)), "\"");
+  std::string quoted = "\"";
+  for (std::string_view rest = text.substr(0, kLongest); !rest.empty();) {
+    const size_t valid = utf8_range::SpanStructurallyValid(rest);
+    if (valid == 0) quoted += "\\ufffd";
+    for (const char c : rest.substr(0, valid)) {
+      if (c == '"' || c == '\\') quoted += '\\';
+      quoted += absl::ascii_iscntrl(c) ? absl::StrFormat("\\u%04x", c) : std::string(1, c);
+    }
+    rest.remove_prefix(std::max<size_t>(valid, 1));
+  }
+  return absl::StrCat(quoted, text.size() > kLongest ? "..." : "", "\"");
 }
 
 }  // namespace

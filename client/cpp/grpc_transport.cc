@@ -2,8 +2,12 @@
 #include <grpcpp/create_channel_posix.h>
 #include <grpcpp/grpcpp.h>
 
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
+#include "client/common/system.h"
 #include "client/cpp/transport.h"
 #include "cujit/v1/services.grpc.pb.h"
 #include "proto/address.h"
@@ -29,6 +33,7 @@ class Grpc : public Transport {
     if (exchange.deadline != absl::InfiniteFuture())
       context.set_deadline(absl::ToChronoTime(exchange.deadline));
     if (!token_.empty()) context.AddMetadata("authorization", "Bearer " + token_);
+    if (exchange.request.has_compile()) context.AddMetadata("cujit-client", label_);
     const std::stop_callback cancel(exchange.stop, [&] { context.TryCancel(); });
     v1::LocalResponse response;
     const grpc::Status status = Dispatch(exchange, context, response);
@@ -92,13 +97,21 @@ class Grpc : public Transport {
   v1::CompilerService::Stub compiler_;
   v1::AdminService::Stub admin_;
   const std::string token_;
+  // Gives this client its own turn at the workers, where it has no session to be known by.
+  const std::string label_ = absl::BytesToHexString(common::RandomBytes(8));
 };
 
 // The file that an option or else a variable names. Empty if neither does.
-absl::StatusOr<std::string> ReadSetting(const std::string& option, const char* variable) {
+// gRPC would report PEM of the wrong kind as an "empty address list".
+absl::StatusOr<std::string> ReadSetting(const std::string& option, const char* variable,
+                                        std::string_view pem_label = "") {
   const std::string path = option.empty() ? GetEnv(variable) : option;
   absl::StatusOr<std::string> text = path.empty() ? "" : ReadSecret(path);
-  return text.ok() ? text : absl::InvalidArgumentError(text.status().message());
+  if (!text.ok()) return absl::InvalidArgumentError(text.status().message());
+  if (!path.empty() && !pem_label.empty() &&
+      !absl::StrContains(*text, absl::StrCat(pem_label, "-----")))
+    return absl::InvalidArgumentError(absl::StrCat(path, " holds no ", pem_label, " in PEM"));
+  return text;
 }
 
 }  // namespace
@@ -114,10 +127,12 @@ std::unique_ptr<Transport> GrpcTransport(DaemonLink link) {
 
 absl::StatusOr<std::unique_ptr<Transport>> NetworkTransport(const ClientOptions& options) {
   grpc::SslCredentialsOptions tls;
-  CUJIT_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadSetting(options.ca_file, "CUJIT_CLIENT_CA"));
+  CUJIT_ASSIGN_OR_RETURN(tls.pem_root_certs,
+                         ReadSetting(options.ca_file, "CUJIT_CLIENT_CA", "CERTIFICATE"));
   CUJIT_ASSIGN_OR_RETURN(tls.pem_cert_chain,
-                         ReadSetting(options.certificate_file, "CUJIT_CLIENT_CERT"));
-  CUJIT_ASSIGN_OR_RETURN(tls.pem_private_key, ReadSetting(options.key_file, "CUJIT_CLIENT_KEY"));
+                         ReadSetting(options.certificate_file, "CUJIT_CLIENT_CERT", "CERTIFICATE"));
+  CUJIT_ASSIGN_OR_RETURN(tls.pem_private_key,
+                         ReadSetting(options.key_file, "CUJIT_CLIENT_KEY", "PRIVATE KEY"));
   CUJIT_ASSIGN_OR_RETURN(std::string token,
                          ReadSetting(options.token_file, "CUJIT_CLIENT_TOKEN_FILE"));
   std::string_view address = options.address;
@@ -132,8 +147,11 @@ absl::StatusOr<std::unique_ptr<Transport>> NetworkTransport(const ClientOptions&
                                       options.address + ", or set CUJIT_CLIENT_CA.");
   }
   const auto credentials = secure ? grpc::SslCredentials(tls) : grpc::InsecureChannelCredentials();
+  grpc::ChannelArguments arguments = Arguments();
+  // With http_proxy set, gRPC would take even this, token and all, off the machine.
+  if (IsLoopback(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   return std::make_unique<Grpc>(
-      grpc::CreateCustomChannel(std::string(address), credentials, Arguments()), Peer(),
+      grpc::CreateCustomChannel(std::string(address), credentials, arguments), Peer(),
       std::move(token));
 }
 

@@ -70,6 +70,7 @@ std::vector<MetricFamily> FamiliesOf(const v1::GetStatsResponse& s) {
   f.Add("verified_hits_total", "Hits that were compiled again", s.verified_hits());
   f.Add("wrong_hits_total", "Hits that came out different when compiled again", s.wrong_hits());
   f.Add("queued_jobs", "Jobs that wait for a worker", s.workers().queued());
+  f.Add("waiting_steps", "Steps of requests that wait for a result", s.workers().waiting());
   f.Add("workers", "Worker processes", "state",
         {{"busy", s.workers().busy()}, {"idle", s.workers().idle()}});
   f.Add("workers_limit", "The most jobs at once", s.workers().limit());
@@ -132,7 +133,9 @@ class HttpMetrics : public Metrics {
 
   absl::StatusOr<int> Listen(const std::string& address, engine::Engine& engine) override {
     try {
-      exposer_.emplace(address, /*num_threads=*/2);
+      // A connection that says nothing holds one of the threads until its time is up.
+      exposer_.emplace(std::vector<std::string>{"listening_ports", address, "num_threads", "4",
+                                                "request_timeout_ms", "5000"});
     } catch (const std::exception& error) {
       return absl::UnavailableError(
           absl::StrCat("cannot serve metrics on ", address, ": ", error.what()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "cache/digest.h"
 #include "proto/address.h"
@@ -14,6 +15,10 @@ bool IsToken(std::string_view given, const std::string& token) {
   return !token.empty() && cache::Digest::Of(given) == cache::Digest::Of(token);
 }
 
+bool Lacks(const std::string& pem, std::string_view mark) {
+  return !pem.empty() && !absl::StrContains(pem, mark);
+}
+
 }  // namespace
 
 absl::Status Network::Check() const {
@@ -22,8 +27,13 @@ absl::Status Network::Check() const {
       {address.empty() && (authenticates || !certificate.empty()),
        "the TLS and token flags need --listen"},
       {certificate.empty() != key.empty(), "--tls-cert and --tls-key go together"},
+      {Lacks(certificate, "CERTIFICATE-----"), "--tls-cert holds no certificate in PEM"},
+      {Lacks(key, "PRIVATE KEY-----"), "--tls-key holds no private key in PEM"},
+      {Lacks(client_ca, "CERTIFICATE-----"), "--tls-client-ca holds no certificate in PEM"},
       {!client_ca.empty() && certificate.empty(), "--tls-client-ca needs --tls-cert and --tls-key"},
       {!read_only_names.empty() && client_ca.empty(), "--read-only-client needs --tls-client-ca"},
+      {!std::ranges::all_of(token + read_only_token, absl::ascii_isprint),
+       "a token file must hold one line of ASCII"},
       {!token.empty() && token == read_only_token, "the two token files hold the same token"},
       {!address.empty() && !IsLoopback(address) && (certificate.empty() || !authenticates),
        "beyond loopback, --listen needs --tls-cert and --tls-key, and --tls-client-ca or a token "
