@@ -29,6 +29,7 @@ constexpr int kPathBeneath = 1;
 constexpr uint64_t kWriteFile = 1 << 1;
 constexpr uint64_t kReadFile = 1 << 2;
 constexpr uint64_t kReadFolder = 1 << 3;
+constexpr uint64_t kTruncate = 1 << 14;
 
 struct [[gnu::packed]] PathRule {
   uint64_t allowed;
@@ -37,8 +38,7 @@ struct [[gnu::packed]] PathRule {
 
 constexpr char kCompilerCalls[] =
     "read readv pread64 write writev pwrite64 lseek close dup dup2 dup3 fstat newfstatat ftruncate "
-    "utimensat memfd_create poll ppoll recvfrom recvmsg sendmsg brk mmap mprotect mremap munmap "
-    "madvise "
+    "memfd_create poll ppoll recvfrom recvmsg sendmsg brk mmap mprotect mremap munmap madvise "
     "futex set_robust_list rseq sched_yield sched_getaffinity getcpu nanosleep clock_nanosleep "
     "clock_gettime clock_getres gettimeofday time times getrusage getrlimit setrlimit sysinfo "
     "uname "
@@ -63,7 +63,7 @@ std::vector<std::pair<std::string, uint64_t>> Grants(const std::string& driver) 
       {"/etc/ld.so.cache", kReadFile},
       {"/proc", kReadFile | kReadFolder},
       {"/sys", kReadFile | kReadFolder},
-      {"/proc/self/task", kReadFile | kWriteFile},
+      {"/proc/self/task", kReadFile | kWriteFile | kTruncate},
       {"/dev", kReadFolder}};
   std::error_code error;
   for (std::filesystem::directory_iterator device("/dev", error), end; !error && device != end;
@@ -90,9 +90,12 @@ absl::Status GiveUpFiles(const std::string& driver) {
   const UniqueFd ruleset(static_cast<int>(syscall(kCreateRuleset, &handled, sizeof handled, 0)));
   if (!ruleset.valid()) return ErrnoError("landlock_create_ruleset");
   for (const auto& [path, allowed] : Grants(driver)) {
-    const UniqueFd place(open(path.c_str(), O_PATH | O_CLOEXEC));
-    const PathRule rule = {allowed, place.get()};
+    UniqueFd place(open(path.c_str(), O_PATH | O_CLOEXEC));
+    const PathRule rule = {allowed & handled, place.get()};
     if (place.valid()) syscall(kAddRule, ruleset.get(), kPathBeneath, &rule, 0);
+    // The driver names its threads there. A rule is tied to an inode, which /proc keeps only while
+    // it is open.
+    if (path == "/proc/self/task") place.Release();
   }
   return syscall(kRestrictSelf, ruleset.get(), 0) == 0 ? absl::OkStatus()
                                                        : ErrnoError("landlock_restrict_self");
@@ -121,6 +124,8 @@ absl::Status GiveUpCalls(bool driver, bool may_open) {
   add(SCMP_ACT_ERRNO(ENOSYS), "clone3");
   add(SCMP_ACT_ALLOW, "tgkill", {{0, SCMP_CMP_EQ, static_cast<scmp_datum_t>(getpid()), 0}});
   add(SCMP_ACT_ALLOW, "prlimit64", {{0, SCMP_CMP_EQ, 0, 0}});
+  // By descriptor only: Landlock does not guard the times of files.
+  add(SCMP_ACT_ALLOW, "utimensat", {{1, SCMP_CMP_EQ, 0, 0}});
   if (driver) {
     add(SCMP_ACT_ALLOW, "socket", {{0, SCMP_CMP_EQ, AF_UNIX, 0}});
   } else {
