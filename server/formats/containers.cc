@@ -99,6 +99,14 @@ std::string MemberName(std::string_view field, std::string_view long_names) {
   return std::string(absl::StripSuffix(field, "/"));
 }
 
+// Checked before any memory is taken for it.
+bool CanUnpackToItsSize(const Image& image) {
+  constexpr uint64_t kBestLz4Ratio = 255;
+  constexpr uint64_t kBestZstdRatio = 32 << 10;
+  return image.unpacked_size <=
+         image.bytes.size() * (image.compression == Image::kLz4 ? kBestLz4Ratio : kBestZstdRatio);
+}
+
 }  // namespace
 
 bool LooksLikeFatbin(std::string_view bytes) { return bytes.starts_with(kFatbinMagic); }
@@ -182,6 +190,8 @@ absl::StatusOr<std::string> Unpack(const Image& image) {
     if (image.unpacked_size > kLargestImage || image.bytes.size() > kLargestImage) {
       return Rejection("it holds an image of more than 1 GiB");
     }
+    if (!CanUnpackToItsSize(image))
+      return Rejection("it is damaged: an image does not decompress to its stated size");
     bytes.resize(image.unpacked_size);
     const size_t size =
         image.compression == Image::kZstd

@@ -24,6 +24,44 @@ bool HasNoBytes(const Elf64_Ehdr& file, const Elf64_Shdr& section) {
            type == SHT_LOPROC + 0x15));
 }
 
+template <typename Row>
+bool HasRowsOf(const Elf::Section& table) {
+  return table.header.sh_entsize == sizeof(Row) && table.data.size() % sizeof(Row) == 0;
+}
+
+template <typename Row>
+absl::Status CheckRelocations(const Elf::Section& table, const std::vector<Elf::Section>& all) {
+  if (!HasRowsOf<Row>(table) || table.header.sh_info >= all.size())
+    return Rejection("it is damaged: a table of relocations is malformed");
+  const uint64_t symbols = all[table.header.sh_link].data.size() / sizeof(Elf64_Sym);
+  for (size_t offset = 0; offset < table.data.size(); offset += sizeof(Row)) {
+    const uint64_t symbol = ELF64_R_SYM(Read<Row>(table.data, offset, "")->r_info);
+    if (symbol != STN_UNDEF && symbol >= symbols)
+      return Rejection("it is damaged: a relocation names a symbol that is not there");
+  }
+  return absl::OkStatus();
+}
+
+// nvJitLink divides by these sizes and follows these indexes without a look.
+absl::Status CheckReferences(const Elf::Section& section, const std::vector<Elf::Section>& all) {
+  const Elf64_Shdr& header = section.header;
+  if (header.sh_link >= all.size())
+    return Rejection("it is damaged: a section refers to one that is not there");
+  if ((header.sh_addralign & (header.sh_addralign - 1)) != 0)
+    return Rejection("it is damaged: a section's alignment is not a power of two");
+  if (header.sh_type == SHT_REL) return CheckRelocations<Elf64_Rel>(section, all);
+  if (header.sh_type == SHT_RELA) return CheckRelocations<Elf64_Rela>(section, all);
+  if (header.sh_type != SHT_SYMTAB) return absl::OkStatus();
+  if (!HasRowsOf<Elf64_Sym>(section))
+    return Rejection("it is damaged: its symbol table is malformed");
+  for (size_t offset = 0; offset < section.data.size(); offset += sizeof(Elf64_Sym)) {
+    const uint16_t home = Read<Elf64_Sym>(section.data, offset, "")->st_shndx;
+    if (home >= all.size() && home < SHN_LORESERVE)
+      return Rejection("it is damaged: a symbol lies in a section that is not there");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Elf> Elf::Parse(std::string_view bytes) {
@@ -58,6 +96,7 @@ absl::StatusOr<Elf> Elf::Parse(std::string_view bytes) {
   for (Section& section : elf.sections_) {
     CUJIT_ASSIGN_OR_RETURN(section.name,
                            StringAt(elf.sections_[names].data, section.header.sh_name));
+    CUJIT_RETURN_IF_ERROR(CheckReferences(section, elf.sections_));
   }
   return elf;
 }
@@ -73,9 +112,6 @@ absl::StatusOr<std::vector<Elf::Symbol>> Elf::Symbols() const {
   std::vector<Symbol> symbols;
   const Section* table = FindSection(".symtab");
   if (table == nullptr) return symbols;
-  if (table->header.sh_link >= sections_.size()) {
-    return Rejection("it is damaged: its symbols have no names");
-  }
   for (size_t offset = 0; offset < table->data.size(); offset += sizeof(Elf64_Sym)) {
     CUJIT_ASSIGN_OR_RETURN(const auto entry, Read<Elf64_Sym>(table->data, offset, "a symbol"));
     CUJIT_ASSIGN_OR_RETURN(const auto name,

@@ -21,7 +21,7 @@ bool ParseNumber(std::string_view text, Target& target) {
   }
   std::string digits(text);
   if (digits.size() >= 3 && digits[digits.size() - 2] == '.') digits.erase(digits.size() - 2, 1);
-  return digits.size() >= 2 && digits.size() <= 3 &&
+  return digits.size() >= 2 && digits.size() <= 3 && digits[0] != '0' &&
          std::ranges::all_of(digits, absl::ascii_isdigit) && absl::SimpleAtoi(digits, &target.sm);
 }
 

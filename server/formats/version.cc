@@ -32,6 +32,8 @@ std::optional<Version> Version::Parse(std::string_view text) {
   for (size_t i = 0; i < parts.size(); ++i) {
     if (!absl::SimpleAtoi(parts[i], &numbers[i]) || numbers[i] < 0) return std::nullopt;
   }
+  constexpr int kLargest = 9999;  // Keeps Number() from overflowing.
+  if (numbers[0] > kLargest || numbers[1] > kLargest) return std::nullopt;
   return Version{numbers[0], numbers[1]};
 }
 
