@@ -1,5 +1,7 @@
 #include "server/engine/quarantine.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
@@ -14,19 +16,33 @@ std::string NameOf(const cache::Key& key) {
   return std::string(cache::Digest::Of(key.material()).bytes());
 }
 
+// A job that is killed may have read only the first few of its files.
+bool SameFiles(const cache::Manifest& a, const cache::Manifest& b) {
+  const auto agree = [](const cache::PathRecords& ours, const cache::PathRecords& theirs) {
+    const auto [our, their] = std::ranges::mismatch(ours, theirs, [](const auto& x, const auto& y) {
+      return x.path() == y.path() && x.type() == y.type() && x.digest() == y.digest();
+    });
+    return our == ours.end() || their == theirs.end();
+  };
+  return agree(a.record.client(), b.record.client()) &&
+         agree(a.record.toolkit(), b.record.toolkit());
+}
+
 }  // namespace
 
 void Quarantine::Note(const cache::Key& key, const std::shared_ptr<const cache::Manifest>& manifest,
                       const absl::Status& status) {
   const bool failed = absl::IsInternal(status) || absl::IsDeadlineExceeded(status);
   const std::lock_guard lock(mutex_);
-  if (status.ok() && !records_.empty()) records_.erase(NameOf(key));
+  const auto last = records_.empty() ? records_.end() : records_.find(NameOf(key));
+  const bool again = last != records_.end() && SameFiles(*last->second.manifest, *manifest);
+  if (status.ok() && again) records_.erase(last);
   if (!failed) return;
+  const int strikes = again ? last->second.strikes + 1 : 1;
   if (records_.size() >= kMaxRecords)
     records_.erase(
         std::ranges::min_element(records_, {}, [](const auto& row) { return row.second.expiry; }));
-  Record& record = records_[NameOf(key)];
-  record = {manifest, status, record.strikes + 1, absl::Now() + length_};
+  records_[NameOf(key)] = {manifest, status, strikes, absl::Now() + length_};
 }
 
 absl::Status Quarantine::Check(const cache::Key& key, cache::Cache::ManifestCheck holds) {
