@@ -66,11 +66,13 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
   options.stats_persist_period_sec = 0;
 
   rocksdb::BlockBasedTableOptions table;
-  table.block_cache = rocksdb::NewLRUCache(4 * kMiB);
+  table.block_cache = rocksdb::NewLRUCache(buffer_bytes);
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   rocksdb::ColumnFamilyOptions family;
   family.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   family.compression = rocksdb::kLZ4Compression;
+  // Turns off a short cut out of level 0 that makes one file span the whole of the last level.
+  family.compression_per_level = {family.compression};
   family.write_buffer_size = buffer_bytes;
   family.max_write_buffer_number = 3;
   family.target_file_size_base = file_bytes;
@@ -107,11 +109,21 @@ absl::Status Database::Scan(std::string_view begin, std::string_view end,
   return Convert(row->status());
 }
 
+// One file's range at a time. Given the whole, RocksDB takes the marks of old rows together with
+// the newest rows and rewrites all that lies between, which then is on disk twice.
 absl::Status Database::Compact() {
   for (rocksdb::ColumnFamilyHandle* family : state_->families) {
-    const rocksdb::Status status = state_->db->CompactRange({}, family, nullptr, nullptr);
-    if (status.IsManualCompactionPaused()) return absl::CancelledError();
-    CUJIT_RETURN_IF_ERROR(Convert(status));
+    rocksdb::ColumnFamilyMetaData tree;
+    state_->db->GetColumnFamilyMetaData(family, &tree);
+    std::vector<rocksdb::Slice> bounds;
+    for (const rocksdb::SstFileMetaData& file : tree.levels.back().files)
+      bounds.emplace_back(file.largestkey);
+    for (size_t i = 0; i <= bounds.size(); ++i) {
+      const rocksdb::Status status = state_->db->CompactRange(
+          {}, family, i == 0 ? nullptr : &bounds[i - 1], i == bounds.size() ? nullptr : &bounds[i]);
+      if (status.IsManualCompactionPaused()) return absl::CancelledError();
+      CUJIT_RETURN_IF_ERROR(Convert(status));
+    }
   }
   return absl::OkStatus();
 }

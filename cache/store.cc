@@ -1,5 +1,7 @@
 #include "cache/store.h"
 
+#include <sys/statvfs.h>
+
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
@@ -19,6 +21,10 @@ namespace fs = std::filesystem;
 constexpr std::chrono::seconds kMaintenancePeriod{5};
 // How long a write waits for space to come back before it is dropped.
 constexpr std::chrono::seconds kLongestWaitForSpace{2};
+// Divisors of the limit. The disk also holds what a compaction is rewriting, and the sum must stay
+// under twice the limit.
+constexpr uint64_t kGarbageToCollect = 8;
+constexpr uint64_t kMostGarbage = 4;
 constexpr std::string_view kFormatPrefix = "cujit store ";
 
 // The version is in a file of its own because merely opening RocksDB rewrites its files.
@@ -49,9 +55,22 @@ uint64_t DiskBytes(const fs::path& folder) {
   return total;
 }
 
+// A store that has filled its own disk cannot be opened again, not even to evict.
+Store::Options FittedToTheDisk(Store::Options options) {
+  std::error_code ignored;
+  fs::create_directories(options.path, ignored);
+  struct statvfs disk{};
+  if (statvfs(options.path.c_str(), &disk) != 0 || disk.f_blocks == 0) return options;
+  if (const uint64_t half = disk.f_blocks * disk.f_frsize / 2; half < options.max_bytes) {
+    LOG(INFO) << "The store is held to " << half << " bytes, half of its file system";
+    options.max_bytes = half;
+  }
+  return options;
+}
+
 }  // namespace
 
-Store::Store(Options options) : options_(std::move(options)) {
+Store::Store(Options options) : options_(FittedToTheDisk(std::move(options))) {
   const std::lock_guard lock(mutex_);
   Reopen(/*wipe=*/false);
   maintainer_ = std::thread(&Store::Maintain, this);
@@ -132,7 +151,7 @@ bool Store::Put(std::span<const Record> records) {
 
   std::unique_lock lock(mutex_);
   const bool has_space = changed_.wait_for(lock, kLongestWaitForSpace, [this] {
-    return !problem_.ok() || table_->totals().garbage_bytes <= options_.max_bytes / 2;
+    return !problem_.ok() || table_->totals().garbage_bytes <= options_.max_bytes / kMostGarbage;
   });
   bool kept = false;
   if (has_space && problem_.ok()) {
@@ -207,7 +226,7 @@ void Store::Settle() {
 }
 
 bool Store::WorkIsDue() const {
-  return problem_.ok() && table_->totals().garbage_bytes > options_.max_bytes / 4;
+  return problem_.ok() && table_->totals().garbage_bytes > options_.max_bytes / kGarbageToCollect;
 }
 
 // `collecting_` keeps the table from being replaced while the lock is released.
