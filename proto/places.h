@@ -5,6 +5,9 @@
 
 namespace cujit {
 
+// The working directory of a job whose output cannot depend on it, or whose request names none.
+inline constexpr std::string_view kNeutralFolder = "/cujit/cwd";
+
 // Stands for the folder in a program's name when that does not exist. Nothing is ever under it.
 inline constexpr std::string_view kAbsentFolder = "/cujit/absent";
 

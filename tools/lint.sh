@@ -9,7 +9,7 @@ ensure_build_env
 bin=$CUJIT_BUILD_ENV/bin
 
 list() { git ls-files --cached --others --exclude-standard -- "$@"; }
-mapfile -t cc < <(list '*.cc' '*.h' '*.cu')
+mapfile -t cc < <(list '*.c' '*.cc' '*.h' '*.cu')
 mapfile -t starlark < <(list '*.bazel' '*.bzl' '*WORKSPACE')
 mapfile -t python < <(list '*.py')
 mapfile -t shell < <(list '*.sh' bazelw .ci/run)
@@ -32,5 +32,8 @@ fi
 "$bin/shellcheck" --external-sources "${shell[@]}"
 "$bin/ruff" format --quiet --check "${python[@]}"
 "$bin/ruff" check --quiet "${python[@]}"
-"$bin/mypy" --no-error-summary tools
-./bazelw build --config=lint //...
+"$bin/mypy" --no-error-summary tools tests/bench/chart.py
+"$bin/mypy" --no-error-summary --python-executable "$(client/python/tests/fetch.sh)" \
+  client/python/src client/python/hatch_build.py
+PYTHONPATH=$(deploy/tests/fetch.sh)/python "$bin/mypy" --no-error-summary deploy
+./bazelw build --config=lint --show_progress_rate_limit=30 //...

@@ -45,7 +45,7 @@ Facets FacetsOf(const plan::Step& step) {
   }
   add(v1::MISS_REASON_OPTION, kOrder, Short(cache::Digest::Of(order).bytes()));
   if (!step.mounts.empty()) add(v1::MISS_REASON_TOOLKIT, "the node's headers", "searched");
-  if (job.working_directory() != plan::kNeutralFolder)
+  if (job.working_directory() != kNeutralFolder)
     add(v1::MISS_REASON_PLACE, "working directory", job.working_directory());
   for (int i = 0; i < job.inputs_size(); ++i) {
     const worker::JobInput& input = job.inputs(i);

@@ -1,6 +1,7 @@
 #include "server/engine/job_files.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -86,12 +87,25 @@ absl::StatusOr<worker::FileReply> JobFiles::Resolve(const std::string& path) {
                      " paths (cujitd --max-headers)"));
   }
   if (IsToolkitPath(path)) {
-    CUJIT_ASSIGN_OR_RETURN(toolkit::HeaderFile file, FromToolkit(path, /*want_data=*/true));
+    // The kernel would take "link/.." to the folder above the link's target, outside the toolkit.
+    std::filesystem::path plain;
+    for (const std::filesystem::path& name : std::filesystem::path(path)) {
+      if (name == "..") {
+        CUJIT_ASSIGN_OR_RETURN(const toolkit::HeaderFile left,
+                               FromToolkit(plain, /*want_data=*/false));
+        if (left.state.type != cache::PATH_TYPE_DIRECTORY)
+          return Reply(/*from_client=*/false, {}, "");
+        plain = plain.parent_path();
+      } else if (name != ".") {
+        plain /= name;
+      }
+    }
+    CUJIT_ASSIGN_OR_RETURN(toolkit::HeaderFile file, FromToolkit(plain, /*want_data=*/true));
     return Reply(/*from_client=*/false, file.state, std::move(file.data));
   }
   CUJIT_ASSIGN_OR_RETURN(
       const auto file,
-      FromClient(std::string(absl::StripPrefix(path, absl::StrCat(plan::kNeutralFolder, "/")))));
+      FromClient(std::string(absl::StripPrefix(path, absl::StrCat(kNeutralFolder, "/")))));
   if (file->state.type == cache::PATH_TYPE_DIRECTORY) {
     // It may be the working directory by another name.
     CUJIT_ASSIGN_OR_RETURN(const auto here, FromClient("."));

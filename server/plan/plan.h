@@ -6,14 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "proto/places.h"
 #include "server/options/settings.h"
 #include "server/plan/unit.h"
 #include "server/toolkit/inventory.h"
 
 namespace cujit::plan {
-
-// The working directory of a job whose output cannot depend on it.
-inline constexpr std::string_view kNeutralFolder = "/cujit/cwd";
 
 // Where a job's input comes from.
 struct Feed {

@@ -13,7 +13,12 @@ namespace {
 
 void PrepareToWait(const grpc::CallbackServerContext& context, engine::Call& call) {
   call.may_wait = true;
-  call.client = call.session.empty() ? absl::HashOf(call.peer.user, context.peer())
+  // All connections to a unix socket have the same peer.
+  const auto label = context.client_metadata().find("cujit-client");
+  const std::string_view name = label == context.client_metadata().end()
+                                    ? ""
+                                    : std::string_view(label->second.data(), label->second.size());
+  call.client = call.session.empty() ? absl::HashOf(call.peer.user, context.peer(), name)
                                      : absl::HashOf(call.session);
 }
 

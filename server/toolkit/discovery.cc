@@ -137,6 +137,9 @@ class Finder {
         break;
       }
     }
+    shared.has_all_headers = std::ranges::none_of(
+        std::array{"cuda_fp16.h", "crt/host_defines.h", "cuda/std/version"},
+        [&](const char* header) { return GlobOne(shared.include_folders, header).empty(); });
     for (const auto& [major, path] : nvrtc) {
       ToolkitFiles& files = by_major.try_emplace(major, shared).first->second;
       files.nvrtc = path;

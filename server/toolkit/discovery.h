@@ -26,6 +26,8 @@ struct ToolkitFiles {
   std::string nvvm;
   std::string libdevice;
   std::vector<std::string> include_folders;
+  // Whether those have the runtime's headers and CCCL.
+  bool has_all_headers = false;
 };
 
 struct Discovery {

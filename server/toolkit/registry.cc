@@ -24,6 +24,21 @@ bool IsNamed(const Toolkit& toolkit, std::string_view name) {
          name == absl::StrCat(toolkit.version.major);
 }
 
+// pip installs NVRTC without most of the headers. Those of the same release do as well, after the
+// toolkit's own.
+void LendHeaders(Inventory& inventory) {
+  for (std::shared_ptr<const Toolkit>& toolkit : inventory.toolkits) {
+    const auto lender = std::ranges::find_if(inventory.toolkits, [&](const auto& other) {
+      return other->files.has_all_headers && other->version == toolkit->version;
+    });
+    if (toolkit->files.has_all_headers || lender == inventory.toolkits.end()) continue;
+    const auto lent = std::make_shared<Toolkit>(*toolkit);
+    std::ranges::copy((*lender)->files.include_folders,
+                      std::back_inserter(lent->files.include_folders));
+    toolkit = lent;
+  }
+}
+
 absl::Status KeepNamed(std::string_view name, Inventory& inventory) {
   std::vector<std::string> others;
   std::erase_if(inventory.toolkits, [&](const std::shared_ptr<const Toolkit>& toolkit) {
@@ -187,6 +202,7 @@ void Registry::Search(const v1::ToolkitChoice& choice, Inventory& inventory, boo
     inventory.places_tried.push_back(absl::StrCat(place.path, " (", place.origin, ")"));
   lasting &= found.watched;
   for (ToolkitFiles& files : found.toolkits) lasting &= AddToolkit(std::move(files), inventory);
+  LendHeaders(inventory);
   inventory.libraries = std::move(found.libraries);
   inventory.driver = FindDriver(lasting);
 }

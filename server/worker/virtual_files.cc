@@ -14,13 +14,30 @@
 #include <cstring>
 #include <string_view>
 
+#include "absl/strings/strip.h"
 #include "base/files.h"
+#include "proto/places.h"
 #include "server/worker/backend.h"
 
 namespace cujit::worker {
 namespace {
 
 std::atomic<VirtualFiles*> active = nullptr;
+
+// NVRTC joins a relative path to the working directory and cancels each ".." against a name there.
+// Where that folder is made up, it is deep enough to tell how many were cancelled.
+constexpr int kNeutralDepth = 32;
+constexpr std::string_view kNeutralLevel = "/.cujit";
+
+// A path that was made from such a folder, as the relative path it was.
+std::string WithoutNeutralFolder(std::string_view path) {
+  if (!absl::ConsumePrefix(&path, kNeutralFolder)) return std::string(path);
+  int cancelled = kNeutralDepth;
+  while (cancelled > 0 && absl::ConsumePrefix(&path, kNeutralLevel)) --cancelled;
+  std::string relative = cancelled == 0 ? "." : "..";
+  while (--cancelled > 0) relative += "/..";
+  return std::string(absl::StripPrefix(relative.append(path), "./"));
+}
 
 const FileReply* Look(const char* path, bool for_content) {
   VirtualFiles* files = active;
@@ -95,6 +112,11 @@ VirtualFiles::VirtualFiles(const Job& job, int pch, Ask ask)
       ask_(std::move(ask)),
       in_memory_{"__nv_nvrtc_builtin_header.h", "__nv_name_map"} {
   absent_.set_error(ENOENT);
+  working_directory_ = job.working_directory();
+  if (working_directory_ == kNeutralFolder && !job.records_places() &&
+      job.output() != v1::KIND_LTOIR) {
+    for (int i = 0; i < kNeutralDepth; ++i) working_directory_ += kNeutralLevel;
+  }
   if (job.backend() == v1::BACKEND_NVRTC && !job.records_places()) {
     in_memory_.insert(job.inputs(0).name());
     for (const v1::Header& header : job.inputs(0).headers()) in_memory_.insert(header.name());
@@ -132,7 +154,11 @@ const FileReply* VirtualFiles::Find(const char* path, bool for_content) {
   const std::lock_guard lock(mutex_);
   if (const auto found = known_.find(name); found != known_.end()) return &found->second;
   if (name.empty() || (!for_content && in_memory_.contains(name))) return &absent_;
-  return &known_.emplace(name, ask_(path)).first->second;
+  return &known_
+              .emplace(name, ask_(working_directory_ == job_.working_directory()
+                                      ? path
+                                      : WithoutNeutralFolder(name)))
+              .first->second;
 }
 
 // The labels give these the C library's names without clashing with its declarations. Libraries

@@ -31,10 +31,11 @@ class VirtualFiles {
   int StatPchFile(std::string_view path, struct stat* info) const;
   int OpenPchFile(std::string_view path);
 
-  const std::string& working_directory() const { return job_.working_directory(); }
+  const std::string& working_directory() const { return working_directory_; }
 
  private:
   const Job& job_;
+  std::string working_directory_;
   const int pch_;
   bool pch_exists_;
   const Ask ask_;

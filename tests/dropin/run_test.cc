@@ -92,6 +92,11 @@ TEST_F(Running, ADaemonOnAnotherHostSeesOnlyTheIncludeFolders) {
   EXPECT_EQ(daemon.Stats().compiles(), 2);
   EXPECT_EQ(daemon.Stats().hits(), 1);
 
+  Command from_below = Served(Caller({"name=../../t.cu", "flag=-I..", "compile=../../t.cu"}));
+  from_below.folder = std::filesystem::path(files.Write("inc/below/empty", "")).parent_path();
+  EXPECT_EQ(Execute(from_below).err, "");
+  EXPECT_EQ(daemon.Stats().compiles(), 3);
+
   const Scratch elsewhere;
   files.Write("outside.cu", "#if __has_include(\"" + elsewhere.Write("secret.h", "") +
                                 "\")\n__device__ int found;\n#endif\n");

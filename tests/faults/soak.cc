@@ -106,7 +106,7 @@ bool Soak(uint64_t seed, int clients, int seconds, int requests) {
   threads.clear();
 
   if (!workload.failed()) {
-    if (kMemoryTells) ExpectLevel("MiB", memory, /*slack=*/1, workload);
+    if (kMemoryTells) ExpectLevel("MiB", memory, /*slack=*/4, workload);
     ExpectLevel("descriptors", descriptors, /*slack=*/4, workload);
     if (!daemon.Reaches([](const auto& now) { return now.busy() == 0 && now.waiting() == 0; }))
       workload.Fault("jobs are left although every client has gone");

@@ -38,7 +38,7 @@ install -m755 /dev/stdin "$root/run" <<'SCRIPT'
 cd "$(dirname "$0")" || exit
 export CUJIT_TEST_TOOLKIT="${CUDA_HOME:-/usr/local/cuda}" CUJIT_TEST_TOOLKITS="$PWD/toolkits"
 export CUJIT_TEST_PYTHON="${CUJIT_TEST_PYTHON:-$(python3 -c 'import sys; print(sys.executable)')}"
-export LD_LIBRARY_PATH="$PWD/deploy/lib/cujit:$CUJIT_TEST_TOOLKIT/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+export LD_LIBRARY_PATH="$PWD/deploy/lib/cujit:$CUJIT_TEST_TOOLKIT/lib64:$CUJIT_TEST_TOOLKIT/nvvm/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 exec "$@"
 SCRIPT
 tar -C "$stage" -c cujit-tests | xz -T0 -1 >"$out"

@@ -203,5 +203,15 @@ TEST(Linking, IncrementalNeedsANewLinkerAndGivesACubinThatLinksAgain) {
             (Strings{"apply", "saxpy"}));
 }
 
+TEST(Headers, AToolkitWithoutItsOwnBorrowsThoseOfTheSameReleaseOnly) {
+  const Daemon daemon(
+      {.toolkits = {OtherToolkit("conda-13.0.48"), OtherToolkit("conda-12.4"), PinnedToolkit()}});
+  const std::string source =
+      "#include <cuda/std/cstdint>\n__device__ cuda::std::int32_t build = __CUDACC_VER_BUILD__;";
+  EXPECT_TRUE(Contains(daemon.Make(Request({source}, "", "output: KIND_PTX")), "build = 48;"));
+  EXPECT_TRUE(IsRejected(daemon.Compile(Request({source}, "", "toolkit { name: '12.4' }")),
+                         "cuda/std/cstdint"));
+}
+
 }  // namespace
 }  // namespace cujit::testing
