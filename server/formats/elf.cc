@@ -1,5 +1,7 @@
 #include "server/formats/elf.h"
 
+#include <algorithm>
+
 #include "server/formats/bytes.h"
 
 namespace cujit::formats {
@@ -33,7 +35,10 @@ template <typename Row>
 absl::Status CheckRelocations(const Elf::Section& table, const std::vector<Elf::Section>& all) {
   if (!HasRowsOf<Row>(table) || table.header.sh_info >= all.size())
     return Rejection("it is damaged: a table of relocations is malformed");
-  const uint64_t symbols = all[table.header.sh_link].data.size() / sizeof(Elf64_Sym);
+  // Not by sh_link, which CUDA 12.0 gets wrong when there is line information.
+  const auto found = std::ranges::find(all, uint32_t{SHT_SYMTAB},
+                                       [](const Elf::Section& s) { return s.header.sh_type; });
+  const uint64_t symbols = found == all.end() ? 0 : found->data.size() / sizeof(Elf64_Sym);
   for (size_t offset = 0; offset < table.data.size(); offset += sizeof(Row)) {
     const uint64_t symbol = ELF64_R_SYM(Read<Row>(table.data, offset, "")->r_info);
     if (symbol != STN_UNDEF && symbol >= symbols)
@@ -42,7 +47,7 @@ absl::Status CheckRelocations(const Elf::Section& table, const std::vector<Elf::
   return absl::OkStatus();
 }
 
-// nvJitLink divides by these sizes and follows these indexes without a look.
+// nvJitLink trusts these sizes and indexes. It is given only relocatable files.
 absl::Status CheckReferences(const Elf::Section& section, const std::vector<Elf::Section>& all) {
   const Elf64_Shdr& header = section.header;
   if (header.sh_link >= all.size())
@@ -96,7 +101,7 @@ absl::StatusOr<Elf> Elf::Parse(std::string_view bytes) {
   for (Section& section : elf.sections_) {
     CUJIT_ASSIGN_OR_RETURN(section.name,
                            StringAt(elf.sections_[names].data, section.header.sh_name));
-    CUJIT_RETURN_IF_ERROR(CheckReferences(section, elf.sections_));
+    if (header.e_type == ET_REL) CUJIT_RETURN_IF_ERROR(CheckReferences(section, elf.sections_));
   }
   return elf;
 }
@@ -112,6 +117,9 @@ absl::StatusOr<std::vector<Elf::Symbol>> Elf::Symbols() const {
   std::vector<Symbol> symbols;
   const Section* table = FindSection(".symtab");
   if (table == nullptr) return symbols;
+  if (table->header.sh_link >= sections_.size()) {
+    return Rejection("it is damaged: its symbols have no names");
+  }
   for (size_t offset = 0; offset < table->data.size(); offset += sizeof(Elf64_Sym)) {
     CUJIT_ASSIGN_OR_RETURN(const auto entry, Read<Elf64_Sym>(table->data, offset, "a symbol"));
     CUJIT_ASSIGN_OR_RETURN(const auto name,
