@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "base/process.h"
 #include "tests/faults/stress.h"
 #include "tests/faults/workload.h"
 #include "tests/support/command.h"
@@ -30,13 +31,18 @@ bool FollowsAKill(const absl::Status& status) {
          (absl::IsUnknown(status) && absl::StrContains(status.message(), "cujitd did not start"));
 }
 
-// Does the harm. It never starts or mends anything: daemons come from the clients, on demand.
+struct Harm {
+  std::atomic<int> daemons = 0;
+  std::atomic<int> workers = 0;
+  std::atomic<int> truncations = 0;
+  std::atomic<int> flips = 0;
+};
+
+// Harms the daemons of one folder. It never starts or mends any: they come from the clients.
 class Saboteur {
  public:
-  Saboteur(std::string dir, uint64_t seed) : dir_(std::move(dir)), random_(seed) {
-    // So every daemon, though it detaches, is a child of this process and no other is ever killed.
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-  }
+  Saboteur(std::string dir, uint64_t seed, Harm& harm, Workload& workload)
+      : dir_(std::move(dir)), random_(seed), harm_(harm), workload_(workload) {}
 
   void Round() {
     Pause(100);
@@ -57,31 +63,37 @@ class Saboteur {
   }
 
   void KillDaemons() {
-    for (const pid_t child : ChildrenOf(getpid())) {
-      if (!absl::StrContains(ReadFile(absl::StrFormat("/proc/%d/cmdline", child)).value_or(""),
-                             dir_))
-        continue;
-      daemons += kill(child, SIGKILL) == 0;
-      waitpid(child, nullptr, 0);
+    for (const pid_t daemon : Daemons()) {
+      if (kill(daemon, SIGKILL) == 0 && ++harm_.daemons % 100 == 0)
+        std::cout << absl::StrFormat("%d kills\n", harm_.daemons / 100 * 100) << std::flush;
+      waitpid(daemon, nullptr, 0);
     }
-    while (waitpid(-1, nullptr, WNOHANG) > 0) continue;  // Their workers.
+    // Their workers, and any daemon that needed no help to die.
+    for (int status = 0; waitpid(-1, &status, WNOHANG) > 0;) {
+      if (WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL)
+        workload_.Fault("a process ended by itself, with " + DescribeExit(status));
+    }
   }
 
-  int daemons = 0;
-  int workers = 0;
-  int truncations = 0;
-  int flips = 0;
-
  private:
+  std::vector<pid_t> Daemons() const {
+    std::vector<pid_t> children = ChildrenOf(getpid());
+    std::erase_if(children, [&](pid_t child) {
+      return !absl::StrContains(ReadFile(absl::StrFormat("/proc/%d/cmdline", child)).value_or(""),
+                                dir_);
+    });
+    return children;
+  }
+
   bool OneIn(int count) { return random_() % count == 0; }
   void Pause(int most_milliseconds) {
     absl::SleepFor(absl::Microseconds(random_() % (most_milliseconds * 1000)));
   }
 
   void KillAWorker() {
-    for (const pid_t daemon : ChildrenOf(getpid())) {
+    for (const pid_t daemon : Daemons()) {
       const std::vector<pid_t> all = ChildrenOf(daemon);
-      if (!all.empty()) workers += kill(all[random_() % all.size()], SIGKILL) == 0;
+      if (!all.empty()) harm_.workers += kill(all[random_() % all.size()], SIGKILL) == 0;
     }
   }
 
@@ -102,16 +114,18 @@ class Saboteur {
     const auto offset =
         static_cast<off_t>(size - 1 - random_() % (OneIn(3) ? std::min<off_t>(size, 100) : size));
     if (OneIn(2)) {
-      truncations += ftruncate(file.get(), offset) == 0;
+      harm_.truncations += ftruncate(file.get(), offset) == 0;
     } else if (uint8_t byte = 0; pread(file.get(), &byte, 1, offset) == 1) {
       // A higher digit there is a newer format, which is rightly left alone.
       byte ^= victim.filename() == "FORMAT" ? 0x80 : 1 << (random_() % 8);
-      flips += pwrite(file.get(), &byte, 1, offset) == 1;
+      harm_.flips += pwrite(file.get(), &byte, 1, offset) == 1;
     }
   }
 
   const std::string dir_;
   Random random_;
+  Harm& harm_;
+  Workload& workload_;
 };
 
 // Within a minute a compile is right and the store is in use.
@@ -127,26 +141,15 @@ bool Recovers(Workload& workload, const Client& client, Random& random) {
   return !workload.failed();
 }
 
-}  // namespace
-
-bool Crash(uint64_t seed, int clients, int kills) {
+// One folder, its clients and its saboteur, until all the folders have had `kills` between them.
+void RunFolder(uint64_t seed, int clients, int kills, Harm& harm, Workload& workload) {
   const testing::Scratch scratch;
   const std::string dir = scratch / "daemon";
-  // A small store that is always evicting, and no memory tier to hide its damage.
-  for (const auto& [name, value] : {std::pair<const char*, std::string>{"CUJIT_MAX_SIZE", "4M"},
-                                    {"CUJIT_MEMORY_CACHE", "0"},
-                                    {"CUJIT_TOOLKIT", testing::PinnedToolkit()},
-                                    {"CUJIT_NO_SEARCH", "1"},
-                                    {"CUJIT_DRIVER", "none"}})
-    setenv(name, value.c_str(), 1);
-  for (const char* name : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV", "PATH"})
-    unsetenv(name);  // The clients would name other toolkits.
   const ClientOptions starting = {.dir = dir,
                                   .daemon_program = testing::Runfile("deploy/bin/cujitd")};
   const ClientOptions local = {.address = "local:" + dir + "/local.sock"};
 
-  Workload workload(FollowsAKill);
-  Saboteur saboteur(dir, seed);
+  Saboteur saboteur(dir, seed, harm, workload);
   const Client client(starting);
   Random random(seed);
   std::vector<std::jthread> threads;
@@ -164,22 +167,43 @@ bool Crash(uint64_t seed, int clients, int kills) {
     });
   }
 
-  const absl::Time start = absl::Now();
-  for (int reported = 0; Recovers(workload, client, random) && saboteur.daemons < kills;) {
-    saboteur.Round();
-    if (saboteur.daemons / 100 > reported)
-      std::cout << ++reported * 100 << " kills\n" << std::flush;
-  }
+  while (Recovers(workload, client, random) && harm.daemons < kills) saboteur.Round();
   threads.clear();
+  saboteur.KillDaemons();
   if (workload.failed()) {
     const std::string log = ReadFile(dir + "/cujitd.log").value_or("");
     std::cout << log.substr(log.size() - std::min<size_t>(log.size(), 4000));
   }
+}
+
+}  // namespace
+
+bool Crash(uint64_t seed, int clients, int daemons, int kills) {
+  // So every daemon, though it detaches, is a child of this process, and no other is ever killed.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // A small store that is always evicting, and no memory tier to hide its damage.
+  for (const auto& [name, value] : {std::pair<const char*, std::string>{"CUJIT_MAX_SIZE", "4M"},
+                                    {"CUJIT_MEMORY_CACHE", "0"},
+                                    {"CUJIT_TOOLKIT", testing::PinnedToolkit()},
+                                    {"CUJIT_NO_SEARCH", "1"},
+                                    {"CUJIT_DRIVER", "none"}})
+    setenv(name, value.c_str(), 1);
+  for (const char* name : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV", "PATH"})
+    unsetenv(name);  // The clients would name other toolkits.
+
+  Workload workload(FollowsAKill);
+  Harm harm;
+  const absl::Time start = absl::Now();
+  std::vector<std::jthread> folders;
+  folders.reserve(daemons);
+  for (int i = 0; i < daemons; ++i)
+    folders.emplace_back(
+        [&, i] { RunFolder(seed + (uint64_t{1} << 32) * i, clients, kills, harm, workload); });
+  folders.clear();
   std::cout << absl::StrFormat(
       "%d daemons and %d workers killed, %d files truncated and %d bits flipped in %.0f s\n",
-      saboteur.daemons, saboteur.workers, saboteur.truncations, saboteur.flips,
+      harm.daemons.load(), harm.workers.load(), harm.truncations.load(), harm.flips.load(),
       absl::ToDoubleSeconds(absl::Now() - start));
-  saboteur.KillDaemons();
   workload.PrintTally();
   return !workload.failed();
 }

@@ -92,7 +92,7 @@ TEST_F(Broken, AGarbledTableIsNamedAndNoWorkerSeesIt) {
 // Garbled machine code cannot be told from sound, so a link may succeed.
 TEST_F(Broken, RandomDamageEndsInALinkOrAnErrorAndHurtsNoOtherRequest) {
   const std::string sound = Link(cubin)->binary();
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat.
   for (const std::string& whole : {cubin, fatbin}) {
     int rejected = 0;
     for (int i = 0; i < 80; ++i) {
@@ -111,6 +111,25 @@ TEST_F(Broken, RandomDamageEndsInALinkOrAnErrorAndHurtsNoOtherRequest) {
   }
   ASSERT_TRUE(daemon.client().Clear().ok());
   EXPECT_TRUE(Link(cubin)->binary() == sound);
+}
+
+TEST(Sound, CubinsOfOldAndNewToolkitsAreNotTakenForDamaged) {
+  const std::string source =
+      "__device__ int table[9] = {1};\n"
+      "__global__ void show(int* x) { __shared__ int s[8]; s[*x] = table[*x]; printf(\"%d\", *s); "
+      "}";
+  for (const auto& [toolkit, arch] : {std::pair("conda-12.0", "sm_90a"), {"pip-13.5", "sm_120"}}) {
+    const Daemon daemon({.toolkits = {OtherToolkit(toolkit)}});
+    const std::string target = absl::StrCat("arch: '", arch, "' ");
+    for (const char* linking : {"", "relocatable_device_code: true "}) {
+      for (const char* detail : {"lineinfo: true", "debug: true"}) {
+        const std::string cubin =
+            daemon.Make(Request({source}, absl::StrCat(target, linking, detail)));
+        EXPECT_TRUE(Succeeds(daemon.Compile(Request({cubin}, target))))
+            << toolkit << linking << detail;
+      }
+    }
+  }
 }
 
 std::string Utf16(std::string_view ascii, bool big_endian) {

@@ -13,6 +13,7 @@
 #include "proto/framing.h"
 #include "tests/support/daemon.h"
 #include "tests/support/oracle.h"
+#include "tests/support/stream.h"
 
 namespace cujit::testing {
 namespace {
@@ -256,6 +257,16 @@ TEST(Clients, OneThatStallsLosesItsWorkerAndIsNotHeldAgainstTheInput) {
         HasStatus(stalled.Resume().status(), StatusCode::kDeadlineExceeded, "--client-timeout"));
   }
   EXPECT_EQ(daemon.Stats().quarantined(), 0);
+}
+
+TEST(Clients, OneThatLeavesItsGrpcReplyUnreadHoldsNoPlace) {
+  const Daemon daemon({.flags = {"--max-requests=1"}});
+  const std::string large = MakeCubin(kSaxpy) + Noise(3 << 20, 1);
+  Stream unread(daemon.socket(), Request({large}), {});
+  ASSERT_TRUE(
+      Eventually([&] { return static_cast<bool>(Contains(daemon.Log(), "outcome=miss")); }));
+  EXPECT_TRUE(Eventually([&] { return static_cast<bool>(StillCompiles(daemon)); }));
+  EXPECT_TRUE(unread.Finish().value_or(v1::CompileResponse()).binary() == large);
 }
 
 class RawClient : public ::testing::Test {

@@ -8,7 +8,8 @@
 namespace cujit::faults {
 
 // Kills the daemon and its workers, and damages the store, under clients that check every answer.
-bool Crash(uint64_t seed, int clients, int kills);
+// It does so in `daemons` folders at once, each with that many clients.
+bool Crash(uint64_t seed, int clients, int daemons, int kills);
 
 // Runs for at least that long and that many distinct requests, half of which fail. The daemon's
 // memory and descriptors must level off.
