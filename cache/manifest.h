@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -25,7 +26,7 @@ struct PathState {
 };
 
 // The paths that a result depends on. Immutable but for the mark, so threads may share it.
-struct Manifest {
+struct Manifest : std::enable_shared_from_this<Manifest> {
   ManifestRecord record;
   // For whoever checks the toolkit's rows, to remember that they held.
   mutable std::atomic<uint64_t> toolkit_mark = 0;

@@ -241,6 +241,12 @@ TEST_F(Precompiled, NoneIsUsedThatWouldChangeTheResult) {
   files.Write("first/base.h",
               "#define VALUE sizeof(name)\nconstexpr char name[] = __BASE_FILE__;\n");
   EXPECT_EQ(UsesFor("#include <base.h>"), 0);
+  files.Write("first/pasted.h",
+              "#define JOIN(a, b) a##b\nenum { VALUE = sizeof(JOIN(__BASE_, FILE__)) };\n");
+  EXPECT_EQ(UsesFor("#include <pasted.h>"), 0);
+  files.Write("first/self.h",
+              "#if __has_include(\"src/k.cu\")\n#define VALUE 1\n#else\n#define VALUE 2\n#endif\n");
+  EXPECT_EQ(UsesFor("#include <self.h>"), 0);
   files.Write("first/once.h",
               "#pragma once\n#ifdef VALUE\n__device__ int again;\n#endif\n#define VALUE 1\n");
   fs::create_symlink("once.h", files / "first/link.h");

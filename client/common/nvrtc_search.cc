@@ -77,20 +77,28 @@ bool IsDefaultLibraryFolder(std::string_view folder) {
   return std::ranges::find(kDefaultFolders, folder) != std::end(kDefaultFolders);
 }
 
+int MajorOfNvrtc(std::string_view file_name) {
+  const size_t version = file_name.find(".so.");
+  const bool is_nvrtc =
+      file_name.starts_with("libnvrtc.") ||
+      (file_name.starts_with("libnvrtc-") && !file_name.starts_with("libnvrtc-builtins"));
+  return is_nvrtc && version != std::string_view::npos
+             ? static_cast<int>(
+                   std::strtol(std::string(file_name.substr(version + 4)).c_str(), nullptr, 10))
+             : 0;
+}
+
 std::optional<NvrtcFile> ExamineNvrtc(const std::string& path) {
   constexpr size_t kLargestNotes = 1 << 16;
   const std::string real = RealPath(path);
-  const std::string name = real.substr(real.rfind('/') + 1);
-  const size_t version = name.find(".so.");
+  const int major = MajorOfNvrtc(real.substr(real.rfind('/') + 1));
   const UniqueFd fd(open(real.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   Elf64_Ehdr header;
-  if (!name.starts_with("libnvrtc.") || version == std::string::npos ||
-      !ReadAt(fd.get(), 0, &header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-      header.e_machine != EM_X86_64) {
+  if (major == 0 || !ReadAt(fd.get(), 0, &header) ||
+      std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != EM_X86_64) {
     return std::nullopt;
   }
-  NvrtcFile file{path.starts_with('/') ? path : real,
-                 static_cast<int>(std::strtol(&name[version + 4], nullptr, 10))};
+  NvrtcFile file{path.starts_with('/') ? path : real, major};
   for (int i = 0; i < header.e_phnum; ++i) {
     Elf64_Phdr segment;
     if (!ReadAt(fd.get(), header.e_phoff + i * sizeof segment, &segment) ||
@@ -119,7 +127,8 @@ std::optional<NvrtcFile> FindNvrtc(const NvrtcSearch& search) {
     for (std::string& folder : folders) folder.append("/").append(name);
     return folders;
   };
-  if (!search.python.empty()) {
+  const auto python_steps = [&] {
+    if (search.python.empty() || found) return;
     const Paths sites = PythonSites(search.python, search.python_version);
     step([&](int major, const std::string& name) {
       return in(sites, "nvidia/" + (major == 12 ? "cuda_nvrtc" : "cu" + std::to_string(major)) +
@@ -128,7 +137,8 @@ std::optional<NvrtcFile> FindNvrtc(const NvrtcSearch& search) {
     step([&](int, const std::string& name) {
       return in(LibraryFolders({Variable("CONDA_PREFIX")}), name);
     });
-  }
+  };
+  if (search.asks_pathfinder) python_steps();
   step([&](int, const std::string& name) {
     Paths paths = in(search.loader_path, name);
     for (const Paths& more :
@@ -136,6 +146,7 @@ std::optional<NvrtcFile> FindNvrtc(const NvrtcSearch& search) {
       paths.insert(paths.end(), more.begin(), more.end());
     return paths;
   });
+  if (!search.asks_pathfinder) python_steps();
   step([&](int, const std::string& name) {
     return in(LibraryFolders({Variable("CUDA_PATH"), Variable("CUDA_HOME"), "/usr/local/cuda"}),
               name);

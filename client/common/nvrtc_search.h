@@ -17,6 +17,9 @@ struct NvrtcFile {
   std::string build_id;
 };
 
+// libnvrtc.so.MAJOR, or a copy that a wheel has renamed to libnvrtc-HASH.so.MAJOR; else 0.
+int MajorOfNvrtc(std::string_view file_name);
+
 // Nothing unless `path` is a real libnvrtc.so.MAJOR, by its name and its ELF header.
 std::optional<NvrtcFile> ExamineNvrtc(const std::string& path);
 
@@ -24,11 +27,14 @@ std::optional<NvrtcFile> ExamineNvrtc(const std::string& path);
 struct NvrtcSearch {
   // In order of preference.
   std::vector<int> majors;
-  // Empty unless it asks cuda.pathfinder, as Python's CUDA packages do.
+  // Empty unless it is a Python program.
   std::string python;
   std::string python_version;
   // Where the loader looks before its cache.
   std::vector<std::string> loader_path;
+  // False if it asks the loader by itself, and not cuda.pathfinder. Python's places then come
+  // later.
+  bool asks_pathfinder = true;
 };
 
 // In cuda.pathfinder's order: site-packages and CONDA_PREFIX for Python, the loader's path, cache

@@ -86,6 +86,9 @@ UniqueFd ConnectTo(const std::string& path, ucred& listener) {
   }
   name.copy(address.sun_path, sizeof address.sun_path - 1);
   UniqueFd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  // A program that runs with a standard stream closed would otherwise write into it.
+  if (connection.valid() && connection.get() <= STDERR_FILENO)
+    connection.Reset(fcntl(connection.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   socklen_t size = sizeof listener;
   if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &listener, &size) != 0 ||

@@ -176,6 +176,8 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* prog) {
 nvrtcResult nvrtcAddNameExpression(nvrtcProgram prog, const char* expression) {
   return Guarded([&] {
     Program* program = Program::Of(prog);
+    if (CompiledOf(prog) != nullptr && expression != nullptr)
+      return NVRTC_ERROR_NO_NAME_EXPRESSIONS_AFTER_COMPILATION;
     return program != nullptr && program->AddName(expression)
                ? NVRTC_SUCCESS
                : PassOn("nvrtcAddNameExpression", prog, expression);
@@ -192,11 +194,10 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int count, const char* const*
 }
 
 nvrtcResult nvrtcGetLoweredName(nvrtcProgram prog, const char* expression, const char** symbol) {
-  const Program* program = Program::Of(prog);
-  const char* found = program == nullptr || expression == nullptr || symbol == nullptr
-                          ? nullptr
-                          : program->LoweredName(expression);
-  if (found == nullptr) return PassOn(__func__, prog, expression, symbol);
+  if (CompiledOf(prog) == nullptr || expression == nullptr || symbol == nullptr)
+    return PassOn(__func__, prog, expression, symbol);
+  const char* found = Program::Of(prog)->LoweredName(expression);
+  if (found == nullptr) return NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID;
   *symbol = found;
   return NVRTC_SUCCESS;
 }

@@ -46,9 +46,7 @@ nvrtcProgram Program::Real(nvrtcProgram handle) {
   }
   for (const std::string& expression : source.name_expressions)
     CallReal("nvrtcAddNameExpression", real, expression.c_str());
-  if (program->compiled_)
-    CompileLocally(real, static_cast<int>(program->flags_.size()), Pointers(program->flags_).data(),
-                   kUnusualCall);
+
   return real;
 }
 
@@ -59,6 +57,12 @@ bool Program::AddName(const char* expression) {
 }
 
 nvrtcResult Program::Compile(int count, const char* const* flags) {
+  // The real library must see both compiles.
+  if (compiled() != nullptr) {
+    compiled_again_ = true;
+    CompileLocally(handle(), static_cast<int>(flags_.size()), Pointers(flags_).data(),
+                   kUnusualCall);
+  }
   if (real_ != nullptr || compiled_ || count < 0 ||
       (count > 0 && (flags == nullptr || std::count(flags, flags + count, nullptr) > 0))) {
     return CompileLocally(handle(), count, flags, kUnusualCall);

@@ -16,8 +16,8 @@ nvrtcResult CallReal(const char* name, Arguments... arguments) {
 }
 
 // What an nvrtcProgram of the drop-in's points to. It follows the usual course (create, add names,
-// compile once, read the results) by itself. At any other call it makes a real program, repeats on
-// that all that has happened, and from then on only passes calls on.
+// compile once, read the results) by itself. Any other call goes to a real program, made when first
+// needed, which takes over for good unless the daemon has already given a result.
 class Program {
  public:
   explicit Program(Source source) : source_(std::move(source)) {}
@@ -34,7 +34,7 @@ class Program {
   nvrtcResult Compile(int count, const char* const* flags);
 
   // Null unless the daemon's result stands.
-  const Compiled* compiled() const { return real_ == nullptr && compiled_ ? &*compiled_ : nullptr; }
+  const Compiled* compiled() const { return compiled_ && !compiled_again_ ? &*compiled_ : nullptr; }
   // Null if that result has none. Good for the life of the program.
   const char* LoweredName(std::string_view expression) const;
 
@@ -48,6 +48,7 @@ class Program {
   Source source_;
   std::vector<std::string> flags_;  // Of the daemon's compile.
   std::optional<Compiled> compiled_;
+  bool compiled_again_ = false;
   nvrtcProgram real_ = nullptr;
 };
 

@@ -26,8 +26,8 @@ const T* At(uintptr_t address) {
       address);  // NOLINT(performance-no-int-to-ptr): from the loader.
 }
 
-// Whether an entry of that tag in the object's dynamic section is our SONAME.
-bool Names(const dl_phdr_info& object, Elf64_Sxword tag, std::string_view soname) {
+// Whether an entry of that tag in the object's dynamic section names an NVRTC of our major.
+bool Names(const dl_phdr_info& object, Elf64_Sxword tag) {
   for (int i = 0; i < object.dlpi_phnum; ++i) {
     if (object.dlpi_phdr[i].p_type != PT_DYNAMIC) continue;
     const auto* entries = At<Elf64_Dyn>(object.dlpi_addr + object.dlpi_phdr[i].p_vaddr);
@@ -38,7 +38,9 @@ bool Names(const dl_phdr_info& object, Elf64_Sxword tag, std::string_view soname
         strings = entry->d_un.d_ptr + (entry->d_un.d_ptr < object.dlpi_addr ? object.dlpi_addr : 0);
     }
     for (const Elf64_Dyn* entry = entries; entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag == tag && At<char>(strings + entry->d_un.d_val) == soname) return true;
+      if (entry->d_tag == tag &&
+          common::MajorOfNvrtc(At<char>(strings + entry->d_un.d_val)) == Major())
+        return true;
     }
   }
   return false;
@@ -46,7 +48,6 @@ bool Names(const dl_phdr_info& object, Elf64_Sxword tag, std::string_view soname
 
 // The loaded objects that are a libnvrtc, and those linked with one. The program's name is empty.
 struct Objects {
-  std::string soname = Soname();
   std::vector<std::string> copies;
   std::vector<std::string> users;
 };
@@ -56,8 +57,8 @@ Objects ListObjects() {
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t, void* context) {
         auto& list = *static_cast<Objects*>(context);
-        if (Names(*object, DT_SONAME, list.soname)) list.copies.emplace_back(object->dlpi_name);
-        if (Names(*object, DT_NEEDED, list.soname)) list.users.emplace_back(object->dlpi_name);
+        if (Names(*object, DT_SONAME)) list.copies.emplace_back(object->dlpi_name);
+        if (Names(*object, DT_NEEDED)) list.users.emplace_back(object->dlpi_name);
         return 0;
       },
       &objects);
@@ -111,12 +112,21 @@ std::optional<NvrtcFile> Search(const void* caller) {
     if (std::optional<NvrtcFile> file = common::ExamineNvrtc(path)) return file;
   }
   if (!objects.users.empty()) {
-    search.loader_path = LoaderPathOf(objects.users.front());
+    // It would have been loaded at the start, and the program may have changed folder since.
+    for (const std::string& folder : LoaderPathOf(objects.users.front())) {
+      if (!folder.starts_with('/'))
+        search.loader_path.push_back(
+            std::string(common::Variable("PWD")).append("/").append(folder));
+      search.loader_path.push_back(folder);
+    }
     if (std::optional<NvrtcFile> file = common::FindNvrtc(search)) return file;
   }
   Dl_info object{};
-  search.loader_path =
-      LoaderPathOf(caller != nullptr && dladdr(caller, &object) != 0 ? object.dli_fname : "");
+  const std::string asker =
+      caller != nullptr && dladdr(caller, &object) != 0 ? object.dli_fname : "";
+  search.loader_path = LoaderPathOf(asker);
+  search.asks_pathfinder =
+      asker.find("/cuda/") != std::string::npos || asker.find("/cupy") != std::string::npos;
   NotePython(search);
   return common::FindNvrtc(search);
 }

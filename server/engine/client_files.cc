@@ -12,6 +12,7 @@ namespace {
 // question about all of that is cheaper than one for each.
 constexpr int kQuestionsBeforeAskingForAll = 8;
 constexpr size_t kMostAskedAhead = 8192;
+constexpr size_t kMostProvenPaths = 32768;
 
 }  // namespace
 
@@ -56,9 +57,9 @@ absl::StatusOr<std::shared_ptr<const ClientFile>> ClientFiles::Convert(std::stri
   return std::make_shared<const ClientFile>(std::move(file));
 }
 
-absl::Status ClientFiles::Ask(const v1::FileQuery& query,
-                              std::span<const std::shared_ptr<const ClientFile>> known) {
-  CUJIT_ASSIGN_OR_RETURN(v1::FileAnswer answer, call_.ask_client(query));
+absl::Status ClientFiles::Take(absl::StatusOr<v1::FileAnswer> given, const v1::FileQuery& query,
+                               std::span<const std::shared_ptr<const ClientFile>> known) {
+  CUJIT_ASSIGN_OR_RETURN(v1::FileAnswer answer, std::move(given));
   const auto& changed = answer.changed();
   if (answer.files_size() != query.paths_size() + changed.size() ||
       std::ranges::any_of(changed, [&](uint32_t index) { return index >= known.size(); })) {
@@ -102,7 +103,8 @@ absl::Status ClientFiles::Fetch(std::span<const std::string_view> paths) {
   }
   lock.unlock();
   files_.reserve(files_.size() + known.size());
-  if (!query.paths().empty() || !known.empty()) failure_ = Ask(query, known);
+  if (!query.paths().empty() || !known.empty())
+    failure_ = Take(call_.ask_client(query), query, known);
   return failure_;
 }
 
@@ -123,6 +125,51 @@ absl::StatusOr<std::shared_ptr<const ClientFile>> ClientFiles::Get(const std::st
   }
   CUJIT_RETURN_IF_ERROR(Fetch(paths));
   return files_.at(path);
+}
+
+bool ClientFiles::Reprove(const cache::Manifest& manifest) {
+  if (!files_.empty() || !failure_.ok() || Session() == nullptr) return false;
+  std::shared_ptr<const Proof> proof;
+  {
+    const std::lock_guard lock(session_->mutex);
+    if (const auto found = session_->proofs.find(&manifest); found != session_->proofs.end())
+      proof = found->second;
+  }
+  if (proof == nullptr || proof->manifest.expired()) return false;
+  absl::StatusOr<v1::FileAnswer> answer = call_.ask_client(proof->query);
+  if (answer.ok() && answer->changed().empty() && answer->files().empty()) return true;
+  failure_ = Take(std::move(answer), proof->query, proof->known);
+  const std::lock_guard lock(session_->mutex);
+  if (session_->proofs.erase(&manifest) > 0)
+    session_->proven -= std::min<size_t>(proof->known.size(), session_->proven);
+  return false;
+}
+
+void ClientFiles::KeepProof(const cache::Manifest& manifest) {
+  if (session_ == nullptr) return;
+  const auto proof = std::make_shared<Proof>(manifest.weak_from_this());
+  for (const cache::PathRecord& row : manifest.record.client()) {
+    const std::shared_ptr<const ClientFile>& file =
+        proof->known.emplace_back(files_.at(row.path()));
+    if (file->stamp == 0) return;
+    proof->query.add_known_paths(file->path);
+    proof->query.add_known_stamps(file->stamp);
+  }
+  const std::lock_guard lock(session_->mutex);
+  if (session_->proven > kMostProvenPaths) {
+    session_->proofs.clear();
+    session_->proven = 0;
+  }
+  session_->proofs[&manifest] = proof;
+  session_->proven += proof->known.size();
+}
+
+absl::StatusOr<bool> ClientFiles::Hold(const cache::Manifest& manifest) {
+  if (!connected() || manifest.record.client().empty()) return Hold(manifest.record.client());
+  if (const std::lock_guard lock(mutex_); Reprove(manifest)) return true;
+  CUJIT_ASSIGN_OR_RETURN(const bool holds, Hold(manifest.record.client()));
+  if (const std::lock_guard lock(mutex_); holds) KeepProof(manifest);
+  return holds;
 }
 
 absl::StatusOr<bool> ClientFiles::Hold(const cache::PathRecords& rows) {

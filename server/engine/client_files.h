@@ -21,6 +21,9 @@ class ClientFiles {
   // Whether these rows are true for this client. At most one round trip.
   absl::StatusOr<bool> Hold(const cache::PathRecords& rows);
 
+  // The same for a manifest's client rows, and quicker from its second time in a session.
+  absl::StatusOr<bool> Hold(const cache::Manifest& manifest);
+
   bool connected() const { return call_.ask_client != nullptr; }
 
  private:
@@ -29,8 +32,10 @@ class ClientFiles {
   // These need `mutex_`.
   FileSession* Session();
   absl::Status Fetch(std::span<const std::string_view> paths);
-  absl::Status Ask(const v1::FileQuery& query,
-                   std::span<const std::shared_ptr<const ClientFile>> known);
+  absl::Status Take(absl::StatusOr<v1::FileAnswer> given, const v1::FileQuery& query,
+                    std::span<const std::shared_ptr<const ClientFile>> known);
+  bool Reprove(const cache::Manifest& manifest);
+  void KeepProof(const cache::Manifest& manifest);
 
   const Call call_;
   const bool verbatim_;

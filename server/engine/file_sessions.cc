@@ -32,7 +32,8 @@ void FileSessions::Trim() {
     std::shared_ptr<FileSession> dropped;  // Its files are freed after the lock is released.
     const std::lock_guard lock(mutex_);
     uint64_t bytes = texts_.bytes();
-    for (const auto& [key, slot] : slots_) bytes += slot.session->size * kBytesPerFile;
+    for (const auto& [key, slot] : slots_)
+      bytes += (slot.session->size + slot.session->proven) * kBytesPerFile;
     const auto oldest =
         std::ranges::min_element(slots_, {}, [](const auto& row) { return row.second.used; });
     if (oldest == slots_.end()) return;

@@ -22,11 +22,22 @@ struct ClientFile {
 // Each key views its file's path.
 using ClientFileMap = absl::flat_hash_map<std::string_view, std::shared_ptr<const ClientFile>>;
 
+// A question that, if nothing has changed, shows that a manifest holds.
+struct Proof {
+  // Tells that it is still the manifest at that address.
+  std::weak_ptr<const cache::Manifest> manifest;
+  v1::FileQuery query;
+  std::vector<std::shared_ptr<const ClientFile>> known;
+};
+
 // One client's earlier answers. They are only ever used to ask it whether they still hold.
 struct FileSession {
   std::mutex mutex;
   ClientFileMap files;
-  std::atomic<size_t> size = 0;  // Of `files`.
+  absl::flat_hash_map<const cache::Manifest*, std::shared_ptr<const Proof>> proofs;
+  // The paths in `files` and in `proofs`.
+  std::atomic<size_t> size = 0;
+  std::atomic<size_t> proven = 0;
 };
 
 // The sessions of all clients, within a budget of memory. Thread-safe.

@@ -48,6 +48,10 @@ struct Flight {
   absl::StatusOr<StepOutcome> outcome = absl::CancelledError();
   cache::Fleet::Lease lease;
 
+  // While the job waits for a client's answer: whose, and since when.
+  std::atomic<const ClientFiles*> asked = nullptr;
+  std::atomic<int64_t> asked_at_ns = 0;
+
   // Under the scheduler's lock.
   Stage stage = kConsulting;
   absl::Time queued;

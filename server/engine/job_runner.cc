@@ -8,6 +8,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "server/formats/text.h"
 
 namespace cujit::engine {
 namespace {
@@ -28,6 +29,32 @@ bool HasAlias(const cache::PathRecords& rows, int precompiled_rows) {
 bool HasAlias(const cache::Manifest& all, const cache::Manifest& precompiled) {
   return HasAlias(all.record.toolkit(), precompiled.record.toolkit_size()) ||
          HasAlias(all.record.client(), precompiled.record.client_size());
+}
+
+// NVRTC gives an include of the program's own name the program, which the prefix job did not have.
+bool MayIncludeItself(const worker::Job& job, const cache::Manifest& precompiled) {
+  const worker::JobInput& source = job.inputs(0);
+  // With no folder to search, a look-up of <name> leaves no trace in the manifest.
+  if (std::ranges::none_of(job.flags(), [](const std::string& flag) {
+        return flag.starts_with("-I") || flag.starts_with("--include-path");
+      })) {
+    const auto mentions = [&](const std::string& text) {
+      return absl::StrContains(text, source.name());
+    };
+    if (mentions(source.data()) ||
+        std::ranges::any_of(source.headers(), mentions, &v1::Header::data) ||
+        std::ranges::count(precompiled.record.client(), cache::PATH_TYPE_REGULAR,
+                           &cache::PathRecord::type) > 0) {
+      return true;
+    }
+  }
+  const auto last_name = [](std::string_view path) { return path.substr(path.rfind('/') + 1); };
+  const auto is_it = [&](std::string_view path) {
+    return last_name(path) == last_name(source.name());
+  };
+  return std::ranges::any_of(source.headers(), is_it, &v1::Header::name) ||
+         std::ranges::any_of(precompiled.record.client(), is_it, &cache::PathRecord::path) ||
+         std::ranges::any_of(precompiled.record.toolkit(), is_it, &cache::PathRecord::path);
 }
 
 bool NamesThePrefix(const worker::JobResult& result) {
@@ -57,10 +84,11 @@ std::optional<JobRun> JobRunner::Build(const Order& order, PchTable::Choice& cho
     return std::nullopt;
   }
   bool base_file = false;
-  const auto scan = [&](std::string_view text) {
-    base_file |= absl::StrContains(text, "__BASE_FILE__");
-  };
-  scan(choice.prefix.SerializeAsString());
+  const auto scan = [&](std::string_view text) { base_file |= formats::MentionsBaseFile(text); };
+  scan(choice.prefix.inputs(0).data());
+  for (const v1::Header& header : choice.prefix.inputs(0).headers()) scan(header.data());
+  for (const std::string& flag : choice.prefix.flags())
+    scan(flag.substr(flag.starts_with("-D") ? 2 : 0));
   JobFiles files(choice.prefix, order.sources);
   JobRun run = RunWith(order, choice.prefix, files, pch.file.get(), scan);
   pch.manifest = run.manifest;
@@ -82,6 +110,7 @@ std::optional<JobRun> JobRunner::Build(const Order& order, PchTable::Choice& cho
 
 std::optional<JobRun> JobRunner::Use(const Order& order, const PchTable::Choice& choice) {
   const Pch& pch = *choice.pch;
+  if (MayIncludeItself(order.job, *pch.manifest)) return std::nullopt;
   worker::Job job = order.job;
   job.set_pch(worker::PCH_ROLE_USE);
   JobFiles files(job, order.sources);

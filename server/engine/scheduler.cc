@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/log/log.h"
 #include "base/status.h"
 
@@ -39,7 +40,7 @@ Scheduler::Scheduler(const Options& options, cache::Cache& cache, cache::Fleet* 
 absl::StatusOr<bool> Scheduler::Holds(const cache::Manifest& manifest, ClientFiles& files,
                                       const plan::Step& step, bool may_wait) {
   if (!may_wait && files.connected() && !manifest.record.client().empty()) return WouldBlock();
-  CUJIT_ASSIGN_OR_RETURN(const bool client_holds, files.Hold(manifest.record.client()));
+  CUJIT_ASSIGN_OR_RETURN(const bool client_holds, files.Hold(manifest));
   return client_holds ? node_headers_.Hold(step.mounts, manifest, may_wait) : false;
 }
 
@@ -132,6 +133,9 @@ void Scheduler::RunNext() {
 
 absl::StatusOr<std::shared_ptr<const ClientFile>> Scheduler::AskAWaiter(
     Flight& flight, const std::string& path, const cache::PathRecords& so_far) {
+  flight.asked_at_ns = absl::GetCurrentTimeNanos();
+  flight.asked = flight.provider.get();
+  const absl::Cleanup answered = [&] { flight.asked = nullptr; };
   if (auto file = flight.provider->Get(path); file.ok()) return file;
   std::unique_lock lock(mutex_);
   const std::vector<std::shared_ptr<ClientFiles>> waiters = flight.waiters;

@@ -133,8 +133,18 @@ absl::Status Ticket::AwaitLanding(absl::Duration queue_limit) {
     return absl::ResourceExhaustedError(
         absl::StrCat("no worker was free within ", absl::FormatDuration(queue_limit)));
   }
-  if (flight.changed.wait(lock, call_.stop, [&] { return flight.stage == Flight::kDone; }))
-    return absl::OkStatus();
+  const auto done = [&] { return flight.stage == Flight::kDone; };
+  // Waiting for a client that has been suspended is no better than waiting in the queue.
+  while (queue_limit != absl::InfiniteDuration() && !call_.stop.stop_requested() &&
+         !flight.changed.wait_for(lock, call_.stop, std::chrono::milliseconds(100), done)) {
+    const ClientFiles* asked = flight.asked;
+    if (asked == nullptr || asked == files_.get() ||
+        absl::Now() - absl::FromUnixNanos(flight.asked_at_ns) < queue_limit)
+      continue;
+    scheduler_.Unlist(flight);
+    return absl::ResourceExhaustedError("the client whose compile this one shares has stalled");
+  }
+  if (flight.changed.wait(lock, call_.stop, done)) return absl::OkStatus();
   return absl::CancelledError("the request was cancelled");
 }
 
@@ -156,7 +166,7 @@ absl::StatusOr<StepOutcome> Ticket::Await(absl::Duration queue_limit) {
     if (!landed.ok()) return hit_to_verify_ ? absl::StatusOr<StepOutcome>(*hit_to_verify_) : landed;
     // Also reports this client's own failure to answer.
     CUJIT_ASSIGN_OR_RETURN(const bool usable, leads_ && flight->provider == files_
-                                                  ? files_->Hold({})
+                                                  ? files_->Hold(cache::PathRecords())
                                                   : Holds(*flight->manifest));
     if (!usable || flight->start_over) {
       CUJIT_RETURN_IF_ERROR(Begin());

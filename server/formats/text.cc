@@ -66,6 +66,15 @@ bool Spells(std::string_view text, std::string_view macro) {
   return (heads & tails) != 0;
 }
 
+bool SpellsAny(std::string_view text, std::initializer_list<std::string_view> macros) {
+  std::string spliced;
+  if (text.find('\\') != std::string_view::npos) {
+    spliced = absl::StrReplaceAll(text, {{"\\\n", ""}, {"\\\r\n", ""}});
+    text = spliced;
+  }
+  return std::ranges::any_of(macros, [&](std::string_view macro) { return Spells(text, macro); });
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<std::string>> CleanText(std::string_view text) {
@@ -90,12 +99,9 @@ absl::StatusOr<std::optional<std::string>> CleanText(std::string_view text) {
 }
 
 bool MentionsTime(std::string_view text) {
-  std::string spliced;
-  if (text.find('\\') != std::string_view::npos) {
-    spliced = absl::StrReplaceAll(text, {{"\\\n", ""}, {"\\\r\n", ""}});
-    text = spliced;
-  }
-  return Spells(text, "__TIME__") || Spells(text, "__DATE__") || Spells(text, "__TIMESTAMP__");
+  return SpellsAny(text, {"__TIME__", "__DATE__", "__TIMESTAMP__"});
 }
+
+bool MentionsBaseFile(std::string_view text) { return SpellsAny(text, {"__BASE_FILE__"}); }
 
 }  // namespace cujit::formats

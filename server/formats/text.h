@@ -17,6 +17,8 @@ absl::StatusOr<std::optional<std::string>> CleanText(std::string_view text);
 // Whether preprocessing `text` may expand __TIME__, __DATE__ or __TIMESTAMP__. Errs towards yes,
 // and sees through line splices and a name pasted from two pieces of the same text.
 bool MentionsTime(std::string_view text);
+// The same for __BASE_FILE__.
+bool MentionsBaseFile(std::string_view text);
 
 }  // namespace cujit::formats
 

@@ -10,6 +10,7 @@
 //   loaded             how many libnvrtc files, and whether libcuda, are mapped, and the threads
 //   fork=N             N children take the remaining steps too
 //   close              close every descriptor above 2, and open others in their place
+//   chdir=FOLDER
 //   say=FILE  await=FILE   create that file; wait until it exists
 // The exit status is 1 if a compile has failed.
 
@@ -76,6 +77,9 @@ static void PrintResults(FILE* out, nvrtcProgram program) {
 static void Misuse(FILE* out, nvrtcProgram program) {
   const char* symbol = "";
   fprintf(out, "pch %d\n", nvrtcGetPCHCreateStatus(program));
+  size_t size = 1;
+  const nvrtcResult sized = nvrtcGetPCHHeapSizeRequired(program, &size);
+  fprintf(out, "heap %d %zu\n", sized, size);
   fprintf(out, "unknown name %d\n", nvrtcGetLoweredName(program, "unknown", &symbol));
   fprintf(out, "late name %d\n", nvrtcAddNameExpression(program, "late"));
   fprintf(out, "no size %d\n", nvrtcGetPTXSize(program, NULL));
@@ -108,7 +112,10 @@ static void Compile(const char* path, enum Manner manner) {
     if (result != NVRTC_SUCCESS) status = 1;
     fprintf(out, "compile %d %s\n", result, nvrtcGetErrorString(result));
     PrintResults(out, program);
-    if (manner == kTwice && round == 0) Misuse(out, program);
+    if (manner == kTwice && round == 0) {
+      Misuse(out, program);
+      PrintResults(out, program);
+    }
   }
   const nvrtcResult destroyed = nvrtcDestroyProgram(&program);
   fprintf(out, "destroy %d %d\n", destroyed, program == NULL);
@@ -172,6 +179,7 @@ static void Take(const char* step, char* value) {
   if (strcmp(step, "threads") == 0) CompileOnThreads(value);
   if (strcmp(step, "facts") == 0) PrintFacts();
   if (strcmp(step, "loaded") == 0) PrintLoaded();
+  if (strcmp(step, "chdir") == 0 && chdir(value) != 0) exit(2);
   if (strcmp(step, "close") == 0) ReplaceDescriptors();
   if (strcmp(step, "say") == 0) close(creat(value, 0600));
   while (strcmp(step, "await") == 0 && access(value, F_OK) != 0) usleep(2000);

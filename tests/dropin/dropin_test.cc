@@ -140,6 +140,46 @@ TEST_F(DropIn, CudaBindingsAndCudaCoreUseTheirOwnEnvironmentsNvrtc) {
   EXPECT_EQ(Fallbacks(), "");
 }
 
+TEST_F(DropIn, PythonThatAsksTheLoaderGetsTheLoadersAndNotPathfinders) {
+  environment = {"CONDA_PREFIX=" +
+                 OtherToolkit("pip-13.5/lib/python3.11/site-packages/nvidia/cu13")};
+  EXPECT_EQ(ExpectSame({PinnedToolkit() + "/bin/python", "-c", R"(
+import ctypes
+major, minor = ctypes.c_int(), ctypes.c_int()
+ctypes.CDLL("libnvrtc.so.13").nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+print(major.value, minor.value)
+)"}),
+            "13 0\n");
+}
+
+TEST_F(DropIn, ACopyOnARelativePathOrUnderAnotherNameIsStillTheProgramsOwn) {
+  const auto patch = [&](Words arguments) {
+    arguments.insert(arguments.begin(), PinnedToolkit() + "/bin/patchelf");
+    ASSERT_EQ(Execute(Plain(arguments)).status, 0);
+  };
+  const std::string newer = OtherToolkit("pip-13.5/lib/python3.11/site-packages/nvidia/cu13/lib");
+  fs::copy_file(Runfile("tests/dropin/caller"), files / "caller");
+  fs::permissions(files / "caller", fs::perms::owner_all);
+  fs::create_directory_symlink(newer, files / "relative");
+  patch({"--set-rpath", "relative:.", "caller"});
+  environment = {"PWD=" + files.path(), "CUDA_HOME=" + PinnedToolkit()};
+  EXPECT_TRUE(ExpectSame({"./caller", "chdir=/", "facts"}).starts_with("version 13.5"));
+
+  patch({"--set-soname", "libnvrtc-0a1b2c3d.so.13", "--output", "libnvrtc-0a1b2c3d.so.13",
+         newer + "/libnvrtc.so.13"});
+  patch({"--replace-needed", "libnvrtc.so.13", "libnvrtc-0a1b2c3d.so.13", "caller"});
+  fs::remove(files / "relative");
+  EXPECT_TRUE(ExpectSame({"./caller", "facts"}).starts_with("version 13.5"));
+}
+
+TEST_F(DropIn, AClosedStandardOutputDoesNotBecomeItsSocket) {
+  const Outcome outcome = Execute(
+      Served({"sh", "-c", "exec \"$0\" facts compile=k.cu >&-", Runfile("tests/dropin/caller")},
+             {"--nvrtc", PinnedToolkit() + "/lib/libnvrtc.so.13"}));
+  EXPECT_EQ(outcome.status, 2);  // It could not write.
+  EXPECT_EQ(daemon.Stats().misses(), 1);
+}
+
 TEST_F(DropIn, ACuda12EnvironmentGetsTheOtherDropIn) {
   const Words program = {PinnedToolkit() + "/bin/python", "-c", R"(
 import ctypes, os

@@ -119,6 +119,19 @@ TEST_F(Fallback, ABusyDaemonIsNotWaitedForButALongCompileIs) {
   EXPECT_EQ(Fallbacks(), "overloaded: 3");
 }
 
+TEST_F(Fallback, ASuspendedProgramDoesNotHoldUpAnotherThatWantsTheSameKernel) {
+  files.Write("t.cu", "#include \"k.cu\"\n");
+  v1::CompileRequest request;
+  request.add_inputs()->set_data(Slurp(files / "t.cu"));
+  request.mutable_verbatim();
+  Stream suspended(daemon.socket(), request, {{"k.cu", kSaxpy}});
+  ASSERT_TRUE(suspended.AwaitQuestion());
+  const Outcome outcome = Execute(Served(Caller({"compile=t.cu"})));
+  ExpectSame(outcome, Caller({"compile=t.cu"}), /*messages=*/1);
+  EXPECT_TRUE(Contains(outcome.err, "has stalled"));
+  EXPECT_TRUE(Succeeds(suspended.Finish()));
+}
+
 // From another mount namespace, the daemon may neither read the client's files nor load its NVRTC.
 TEST_F(Fallback, InAnotherMountNamespaceItsOwnHeadersAreUsedAndAnUnknownNvrtcIsNot) {
   const auto unshared = [&](Command command) {
