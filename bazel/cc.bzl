@@ -1,15 +1,38 @@
 """The project's two kinds of C++ target, named after their files."""
 
 load("@env//:defs.bzl", "PREFIX")
+load(":pch.bzl", "using")
 
-def module(name, deps = [], srcs = [], **kwargs):
-    """A library of NAME.h and, where it exists, NAME.cc, with any further `srcs`."""
+# No optimisation halves the time to build; the code under test stays optimised.
+TEST_COPTS = ["-O0", "-DCUJIT_TEST"]
+
+def module(name, deps = [], srcs = [], bare = False, **kwargs):
+    """A library of NAME.h and, where it exists, NAME.cc.
+
+    Args:
+      name: the library's name.
+      deps: its libraries.
+      srcs: any further files.
+      bare: whether it must be compiled without a sight of Abseil and Protobuf.
+      **kwargs: passed to the cc_library.
+    """
     native.cc_library(
         name = name,
         srcs = native.glob([name + ".cc"], allow_empty = True) + srcs,
         hdrs = [name + ".h"],
         deps = deps,
-        **kwargs
+        **(kwargs | ({} if bare else using("for_code")))
+    )
+
+def testing_code(name, srcs, deps, **kwargs):
+    """A library of test code, which is all linked into what depends on it."""
+    native.cc_library(
+        name = name,
+        testonly = True,
+        srcs = srcs,
+        deps = deps + ["@env//:gtest", "@env//:protobuf"],
+        alwayslink = True,
+        **(kwargs | using("for_tests", TEST_COPTS))
     )
 
 def gtest(name, deps = [], srcs = None, size = "medium", env = {}, again = {}, **kwargs):
@@ -24,14 +47,7 @@ def gtest(name, deps = [], srcs = None, size = "medium", env = {}, again = {}, *
       again: for each SUFFIX, the variables with which NAME_SUFFIX runs the same tests again.
       **kwargs: passed to each cc_test.
     """
-    native.cc_library(
-        name = name + "_code",
-        testonly = True,
-        srcs = srcs or [name + ".cc"],
-        copts = ["-O0"],  # Halves the time to build; the code under test stays optimised.
-        deps = deps + ["@env//:gtest_main"],
-        alwayslink = True,
-    )
+    testing_code(name + "_code", srcs or [name + ".cc"], deps + ["@env//:gtest_main"])
     for suffix, more in ({"": {}} | again).items():
         native.cc_test(
             name = name + ("_" + suffix if suffix else ""),

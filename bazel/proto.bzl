@@ -1,5 +1,7 @@
 """C++ libraries from .proto files, with the pinned environment's protoc."""
 
+load(":pch.bzl", "using")
+
 _ProtoInfo = provider("The .proto files a library may import.", fields = ["files"])
 
 def _generate_impl(ctx):
@@ -54,8 +56,7 @@ def cc_proto(name, srcs, deps = [], grpc = False, import_root_is_package = False
         name = name,
         srcs = [stem + ".cc" for stem in stems],
         hdrs = [stem + ".h" for stem in stems],
-        copts = ["-Wno-extra", "-Wno-error"],
         includes = ["."] if import_root_is_package else [],
         deps = deps + ["@env//:grpc" if grpc else "@env//:protobuf"],
-        **kwargs
+        **(kwargs | using("for_code", ["-Wno-extra", "-Wno-error"]))
     )

@@ -146,6 +146,20 @@ DiskFile Disk::Read(std::string_view path) {
           info.st_ino,          "", StampOf(info, /*on_network=*/false)};
 }
 
+// Walking a long path takes most of an lstat, and the daemon lists a folder's files together.
+int Disk::LinkStatus(std::string_view path, struct stat& info) {
+  const std::string_view folder = FolderOf(path);
+  if (folder != last_folder_) {
+    last_folder_ = folder;
+    last_folder_fd_.Reset();
+  } else if (!last_folder_fd_.valid() && !folder.empty()) {
+    last_folder_fd_.Reset(open(FullPath(folder), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  }
+  if (!last_folder_fd_.valid() || path.ends_with('/')) return lstat(FullPath(path), &info);
+  return fstatat(last_folder_fd_.get(), full_path_.assign(LastName(path)).c_str(), &info,
+                 AT_SYMLINK_NOFOLLOW);
+}
+
 bool Disk::Unchanged(std::string_view path, uint64_t stamp) {
   if (path.find('\0') != std::string_view::npos) return false;
   // Most look-ups fail, and most of those in a folder that does not exist.
@@ -156,7 +170,7 @@ bool Disk::Unchanged(std::string_view path, uint64_t stamp) {
     if (!shown && !MayShow(path)) return false;
   }
   struct stat info;
-  int failed = lstat(FullPath(path), &info);
+  int failed = LinkStatus(path, info);
   if (failed == 0 && S_ISLNK(info.st_mode)) {
     if (!MayShow(path)) return false;
     failed = stat(FullPath(path), &info);

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 #include <vector>
+#include "base/unique_fd.h"
 
 namespace cujit::common {
 
@@ -53,6 +54,7 @@ class Disk {
   bool MayShow(std::string_view path);
   // Good until the next call.
   const char* FullPath(std::string_view path);
+  int LinkStatus(std::string_view path, struct stat& info);
   uint64_t StampOf(const struct stat& info, bool on_network) const;
   DiskFile ReadRegular(const char* path) const;
 
@@ -62,6 +64,9 @@ class Disk {
   std::vector<std::string> roots_;
   std::unordered_map<std::string, Place, Hash, std::equal_to<>> places_;
   std::string full_path_;
+  // Of the last path that LinkStatus was given. It is opened when it comes again.
+  std::string last_folder_;
+  UniqueFd last_folder_fd_;
 };
 
 // The values of an NVRTC flag: `names` are its spellings, and a one-letter one may be joined to its

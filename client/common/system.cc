@@ -6,6 +6,7 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -74,7 +75,13 @@ std::string TextOf(const std::string& path) {
       .value_or("");
 }
 
-std::string WorkingDirectory() { return Adopt(get_current_dir_name()); }
+std::string WorkingDirectory() {
+  char path[PATH_MAX];
+  // Only another spelling of the folder is worth the two calls of stat that check it.
+  if (getcwd(path, sizeof path) != nullptr && (Variable("PWD").empty() || Variable("PWD") == path))
+    return path;
+  return Adopt(get_current_dir_name());
+}
 
 UniqueFd ConnectTo(const std::string& path, ucred& listener) {
   sockaddr_un address{.sun_family = AF_UNIX};

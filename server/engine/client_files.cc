@@ -149,9 +149,13 @@ void ClientFiles::KeepProof(const cache::Manifest& manifest) {
   if (session_ == nullptr) return;
   const auto proof = std::make_shared<Proof>(manifest.weak_from_this());
   for (const cache::PathRecord& row : manifest.record.client()) {
-    const std::shared_ptr<const ClientFile>& file =
-        proof->known.emplace_back(files_.at(row.path()));
-    if (file->stamp == 0) return;
+    if (proof->known.emplace_back(files_.at(row.path()))->stamp == 0) return;
+  }
+  // A client checks the files of one folder faster together.
+  std::ranges::sort(proof->known, {}, [](const auto& file) {
+    return std::string_view(file->path).substr(0, file->path.rfind('/'));
+  });
+  for (const std::shared_ptr<const ClientFile>& file : proof->known) {
     proof->query.add_known_paths(file->path);
     proof->query.add_known_stamps(file->stamp);
   }

@@ -81,7 +81,8 @@ absl::Status Ticket::Begin() {
   while (true) {
     const uint64_t landings = scheduler_.LandingsFor(key_);
     CUJIT_ASSIGN_OR_RETURN(std::optional<cache::Result> hit, Find());
-    if (hit) {
+    const bool found = hit.has_value();
+    if (found) {
       outcome_ = {.result = *std::move(hit), .cache = v1::CACHE_OUTCOME_HIT, .stored = true};
       if (!has_job || hit_to_verify_ || !scheduler_.SamplesHit(call_.may_wait))
         return absl::OkStatus();
@@ -95,14 +96,14 @@ absl::Status Ticket::Begin() {
     }
     if (absl::Status refusal = scheduler_.quarantine_.Check(
             key_, [this](const cache::Manifest& manifest) { return Holds(manifest); });
-        !refusal.ok() && !hit) {
+        !refusal.ok() && !found) {
       ++scheduler_.counters_.quarantined;
       return refusal;
     }
     if (fresh == nullptr) fresh = NewFlight();  // It copies the inputs, so not under the lock.
 
     const std::lock_guard lock(scheduler_.mutex_);
-    if (scheduler_.LandingsFor(key_) != landings && !hit) continue;
+    if (scheduler_.LandingsFor(key_) != landings && !found) continue;
     const auto [listed, added] = scheduler_.flights_.try_emplace(fresh->key.material(), fresh);
     if (added && !scheduler_.Launch(fresh)) {
       scheduler_.flights_.erase(listed);

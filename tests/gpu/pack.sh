@@ -41,4 +41,4 @@ export CUJIT_TEST_PYTHON="${CUJIT_TEST_PYTHON:-$(python3 -c 'import sys; print(s
 export LD_LIBRARY_PATH="$PWD/deploy/lib/cujit:$CUJIT_TEST_TOOLKIT/lib64:$CUJIT_TEST_TOOLKIT/nvvm/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 exec "$@"
 SCRIPT
-tar -C "$stage" -c cujit-tests | xz -T0 -1 >"$out"
+tar -C "$stage" -c cujit-tests | xz -T0 -3 >"$out"
