@@ -97,6 +97,7 @@ TEST_F(Cli, FlagsReachTheirOptions) {
 TEST_F(Cli, ExitStatusesTellTheKindOfFailure) {
   const std::tuple<Strings, int, std::string> failures[] = {
       {{"compile", "missing.cu", "--arch", "sm_90"}, 1, "missing.cu: No such file"},
+      {{"compile", "/dev/null", "--arch", "sm_90"}, 1, "/dev/null is empty"},
       {{"compile", "saxpy.cu", "--arch", "sm_90", "-o", "no/folder"}, 1, "cannot write no/folder"},
       {{"compile", "saxpy.cu", "--arch", "sm_61"}, 1, "does not support sm_61"},
       {{"find-lib", "nvshmem_device"}, 1, "Install pip's nvidia-nvshmem"},
@@ -142,6 +143,7 @@ TEST_F(Cli, FilesAsPeopleSaveThemGiveTheCleanFilesResult) {
     const std::string expected = daemon.Make(Request({clean}));
     for (const std::string& saved :
          {"\xef\xbb\xbf" + clean, absl::StrReplaceAll(clean, {{"\n", "\r\n"}}),
+          absl::StrReplaceAll("// Old.\n" + clean, {{"\n", "\r"}}),
           clean.substr(0, clean.size() - 1), clean + std::string(3, '\0'), "// caf\xe9\n" + clean,
           "// 日本語\n" + clean, Utf16(clean)}) {
       files.Write("my kérnel.txt", saved);

@@ -11,7 +11,7 @@ case ${1:-} in
 asan)
   programs=(//server:cujitd //client/cli:cujit)
   units=(//base/... //cache/... //client/common/... //client/dropin:messages_test //server:cpus_test //server/formats/... //server/toolkit/... //tests/faults:fuzz_test)
-  whole=(//tests:{caching,cli,engine,headers,link,options,service}_test //tests:engine_test_local //tests/dropin:dropin_test //tests/faults:limits_test //tests/network/...)
+  whole=(//tests:{caching,cli,engine,headers,link,options,service}_test //tests:engine_test_local //tests/dropin:dropin_test //tests/faults:{input,limits}_test //tests/network:fleet_test)
   ;;
 tsan)
   programs=(//server:cujitd)

@@ -45,6 +45,7 @@ absl::StatusOr<v1::Input> ReadInput(const std::string& argument) {
                                          ? ReadAll(STDIN_FILENO, "standard input", kLargestInput)
                                          : ReadFile(argument, kLargestInput);
   CUJIT_RETURN_IF_ERROR(AsNo(data.status()));
+  if (data->empty()) return absl::NotFoundError(input.name() + " is empty");
   input.set_data(*std::move(data));
   // The compiler would ask about a file of the source's name, and a pipe can be read only once.
   if (struct stat info; stat(argument.c_str(), &info) == 0 && !S_ISREG(info.st_mode))

@@ -21,7 +21,8 @@ TEST(Json, BytesAreTextWhateverTheyHold) {
   v1::FileQuery query;
   query.add_paths("caf\xc3\xa9 caf\xe9 \"q\"\n");
   EXPECT_EQ(ToJson(query),
-            "{\n  \"paths\": [\n    \"caf\xc3\xa9 caf\xef\xbf\xbd \\\"q\\\"\\n\"\n  ],\n  \"known_paths\": [],\n  \"known_stamps\": []\n}\n");
+            "{\n  \"paths\": [\n    \"caf\xc3\xa9 caf\xef\xbf\xbd \\\"q\\\"\\n\"\n  ],\n  "
+            "\"known_paths\": [],\n  \"known_stamps\": []\n}\n");
 }
 
 }  // namespace

@@ -94,6 +94,12 @@ absl::StatusOr<std::optional<std::string>> CleanText(std::string_view text) {
                                   ", so it is neither text nor a known form of GPU code. If it is "
                                   "UTF-16, save it as UTF-8."));
   }
+  // To the compilers such a file is one line, and perhaps one comment.
+  if (const size_t newline = clean.find('\n');
+      (newline == std::string_view::npos || newline + 1 == clean.size()) &&
+      clean.find('\r') < clean.size() - std::min<size_t>(clean.size(), 2)) {
+    return absl::StrReplaceAll(clean, {{"\r", "\n"}});
+  }
   if (!decoded && clean.size() == text.size()) return std::nullopt;
   return std::string(clean);
 }

@@ -10,8 +10,9 @@
 namespace cujit::formats {
 
 // Undoes what editors add and the compilers refuse: drops a byte order mark and trailing NULs, and
-// turns UTF-16 or UTF-32 into UTF-8. Gives nothing if `text` needs none of that. Rejects text with
-// a NUL inside, where the compilers would silently stop reading.
+// turns UTF-16 or UTF-32 into UTF-8 and lines that end in CR alone into plain ones. Gives nothing
+// if `text` needs none of that. Rejects text with a NUL inside, where the compilers would silently
+// stop reading.
 absl::StatusOr<std::optional<std::string>> CleanText(std::string_view text);
 
 // Whether preprocessing `text` may expand __TIME__, __DATE__ or __TIMESTAMP__. Errs towards yes,
