@@ -58,6 +58,7 @@ int BecomeProgram(const ProcessSpec& spec, const std::vector<UniqueFd>& sources,
 // the caller's page tables and run gRPC's fork handlers.
 [[gnu::noinline]] pid_t Launch(const ProcessSpec& spec, const std::vector<UniqueFd>& sources,
                                char** arguments, char** environment, volatile int& error) {
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): see above.
   const pid_t pid = vfork();
   if (pid == 0) {
     error = BecomeProgram(spec, sources, arguments, environment);

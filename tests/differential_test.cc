@@ -118,9 +118,11 @@ struct Case {
 
 void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const Strings kTotals = {"total<float, 8>", "total<long long, 3>", "&table::calls",
                          "&table::weights<4>"};
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const Case kCases[] = {
     {"Saxpy", {kSaxpy}, "", {"-arch=sm_90"}},
     {"Turing", {kSaxpy}, "arch: 'sm_75'", {"-arch=sm_75"}},

@@ -135,6 +135,7 @@ TEST(Workers, AClientWithAThousandQueuedCompilesDoesNotHoldUpAnothersOne) {
     });
     ASSERT_TRUE(daemon.Reaches(Waiting(1003)));
     EXPECT_TRUE(Succeeds(held.Finish()));
+    EXPECT_EQ(other.wait_for(std::chrono::minutes(1)), std::future_status::ready);
     EXPECT_TRUE(daemon.Reaches(Waiting(1000)));
     stop.request_stop();
     EXPECT_TRUE(daemon.Reaches(Quiet));

@@ -21,6 +21,7 @@ extern "C" __global__ void mix(float* x, const float* y) {
 })";
 
 // A value for each option that is no bool.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::map<std::string, std::string> kValues = {
     {"arch", "sm_80"},
     {"name", "named.cu"},

@@ -25,7 +25,7 @@ fi
 "$bin/clang-format" --dry-run --Werror "${cc[@]}"
 # The rules for C++ and shell are Bazel's built-in ones; rules_cc would be a download.
 "$bin/buildifier" -mode=check -lint=warn \
-  -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-info,-native-sh-binary,-native-sh-test \
+  -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-info,-native-cc-common,-native-sh-binary,-native-sh-test \
   "${starlark[@]}"
 "$bin/buf" format --diff --exit-code
 "$bin/buf" lint

@@ -18,13 +18,16 @@ namespace {
 
 using Handler = std::function<void(const std::string&)>;
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::map<std::string, v1::Kind> kOutputs = {
     {"cubin", v1::KIND_CUBIN}, {"ptx", v1::KIND_PTX}, {"ltoir", v1::KIND_LTOIR}};
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::map<std::string, v1::Kind> kForms = {{"archive", v1::KIND_ARCHIVE},
                                                 {"a", v1::KIND_ARCHIVE},
                                                 {"ltoir", v1::KIND_LTOIR},
                                                 {"bitcode", v1::KIND_NVVM_IR},
                                                 {"bc", v1::KIND_NVVM_IR}};
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::map<std::string, v1::Backend> kLinkers = {{"nvjitlink", v1::BACKEND_NVJITLINK},
                                                      {"driver", v1::BACKEND_DRIVER}};
 

@@ -125,7 +125,7 @@ absl::StatusOr<std::string> DropInFor(const common::NvrtcFile& nvrtc, const std:
                    ReadFile(installed).value_or(""));
   const fs::path root =
       absl::StrCat(folder, "/dropin/", absl::Hex(XXH3_64bits(identity.data(), identity.size())));
-  const std::string copy = root / libraries.filename() / installed.filename();
+  std::string copy = root / libraries.filename() / installed.filename();
   if (CanPreloadFrom(folder) &&
       (CanPreloadFrom(copy) || (MakeStandIn(root, installed, libraries) && CanPreloadFrom(copy))))
     return copy;

@@ -61,8 +61,7 @@ absl::StatusOr<Settings> FindSettings(const Arguments& arguments,
   CUJIT_ASSIGN_OR_RETURN(const std::string drop_in, DropInFor(*nvrtc, folder.path()));
   const std::string address = GetEnv("CUJIT_ADDRESS");
   if (address.empty()) {
-    const absl::Status started =
-        LinkToFolder({.deadline = absl::Now() + absl::Seconds(10)}).status();
+    absl::Status started = LinkToFolder({.deadline = absl::Now() + absl::Seconds(10)}).status();
     if (absl::IsPermissionDenied(started)) return started;
     if (!started.ok()) std::cerr << "cujit: " << started.message() << "\n";
   }

@@ -22,8 +22,8 @@ std::string Soname() { return "libnvrtc.so." + std::to_string(Major()); }
 
 template <typename T>
 const T* At(uintptr_t address) {
-  return reinterpret_cast<const T*>(
-      address);  // NOLINT(performance-no-int-to-ptr): from the loader.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives numbers.
+  return reinterpret_cast<const T*>(address);
 }
 
 // Whether an entry of that tag in the object's dynamic section names an NVRTC of our major.

@@ -98,7 +98,7 @@ absl::Status Engine::TryPlan(const v1::CanLinkRequest& request, const Call& call
 absl::StatusOr<v1::CanLinkResponse> Engine::CanLink(const v1::CanLinkRequest& request,
                                                     const Call& call) {
   v1::CanLinkResponse reply;
-  const absl::Status status = TryPlan(request, call, reply);
+  absl::Status status = TryPlan(request, call, reply);
   if (status.ok()) return reply;
   if (!absl::IsFailedPrecondition(status)) return status;
   reply.set_route(v1::ROUTE_NONE);

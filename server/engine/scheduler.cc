@@ -183,7 +183,7 @@ absl::StatusOr<StepOutcome> Scheduler::RunJob(Flight& flight) {
   outcome.result.compile_seconds = SecondsSince(start);
   counters_.compile_seconds += outcome.result.compile_seconds;
 
-  const absl::Status status = WithContext(run.result.status(), step.job.inputs(0).name());
+  absl::Status status = WithContext(run.result.status(), step.job.inputs(0).name());
   quarantine_.Note(flight.key, flight.manifest, status);
   if (!status.ok()) {
     counters_.cancellations += absl::IsCancelled(status);

@@ -10,8 +10,8 @@ namespace {
 TEST(IncludePrefixes, EndWhereTheBarsAre) {
   for (const std::string marked :
        {"#include <a>\n|# include \"b\" // why\r\n|int x;\n#include <c>\n",
-        "/* #include <no>\n*/ // and \\\n#include <no>\n#define A \\\n 1\n#include <a>\n|#define "
-        "B\n",
+        "/* #include <no>\n*/ // and \\\n#include <no>\n#include <a>\n|",
+        "#define A \\\n 1\n#include <a>\n|#define B\n",
         "#if A\n#include <a>\n#else\n#include <b>\n#endif\n|",
         "#ifndef GUARD\n#include <a>\nint x;\n#endif\n", "#include <a>\n|#line 7\n#include <b>\n",
         "#include <a> /* runs\n on */\n", "#include <a>", "/* never closed",

@@ -45,7 +45,7 @@ class UnaryReactor : public grpc::ServerUnaryReactor {
     reactor->Serve(desk, context, request->ByteSizeLong(),
                    [&desk, method, request, response](const engine::Call& call) {
                      absl::StatusOr<Response> reply = (desk.engine.*method)(*request, call);
-                     if (reply.ok()) *response = *std::move(reply);
+                     if (reply.ok()) *response = std::move(*reply);
                      return reply.status();
                    });
     return reactor;

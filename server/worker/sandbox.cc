@@ -106,7 +106,7 @@ absl::Status GiveUpCalls(bool driver, bool may_open) {
   scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
   if (filter == nullptr) return absl::InternalError("seccomp_init failed");
   const absl::Cleanup release = [&] { seccomp_release(filter); };
-  int error = 0;
+  int error = driver ? -seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1) : 0;
   const auto add = [&](uint32_t action, std::string_view name,
                        const std::vector<scmp_arg_cmp>& conditions = {}) {
     if (error == 0)

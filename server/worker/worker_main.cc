@@ -75,8 +75,8 @@ Probe LoadAll(const Setup& setup, Backends& backends) {
   return probe;
 }
 
-void Confine(const Setup& setup, Probe& probe) {
-  const Sandbox sandbox = EnterSandbox(setup.driver());
+void Confine(Probe& probe) {
+  const Sandbox sandbox = EnterSandbox("");
   probe.set_landlock_problem(sandbox.landlock_problem);
   probe.set_seccomp_problem(sandbox.seccomp_problem);
 }
@@ -97,7 +97,8 @@ void LimitLog(uint64_t limit, JobResult& result) {
   result.mutable_log()->resize(limit);
 }
 
-JobResult Run(Backend& backend, const Job& job, FrameSocket& socket) {
+JobResult Run(Backend& backend, const Job& job, FrameSocket& socket,
+              std::string& unconfined_driver) {
   const UniqueFd pch = job.pch() == PCH_ROLE_UNSPECIFIED ? UniqueFd() : ReceiveDescriptor(kParcels);
   JobResult result;
   if (const absl::Status status = backend.Prepare(); !status.ok()) {
@@ -105,6 +106,8 @@ JobResult Run(Backend& backend, const Job& job, FrameSocket& socket) {
     result.set_retire(true);
     return result;
   }
+  // The driver needs more of the system to start than to link, and more with each release.
+  if (!unconfined_driver.empty()) EnterSandbox(std::exchange(unconfined_driver, ""));
   TakeConsole();
   const VirtualFiles files(job, pch.get(),
                            [&](const std::string& path) { return AskDaemon(socket, path); });
@@ -125,11 +128,12 @@ int Serve() {
   Limit(setup);
   Backends backends;
   Probe probe = LoadAll(setup, backends);
-  Confine(setup, probe);
+  std::string unconfined_driver = setup.driver();
+  if (unconfined_driver.empty()) Confine(probe);
   if (!SendMessage(socket, probe).ok()) return 1;
   for (Job job; ReceiveMessage(socket, job).ok();) {
     Report report;
-    *report.mutable_result() = Run(*backends.at(job.backend()), job, socket);
+    *report.mutable_result() = Run(*backends.at(job.backend()), job, socket, unconfined_driver);
     LimitLog(setup.log_limit(), *report.mutable_result());
     if (!SendMessage(socket, report).ok()) return 1;
   }

@@ -46,8 +46,10 @@ class Hit {
   }
 
  private:
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `member`.
 #define CUJIT_FUNCTION(member, name) \
   decltype(&(name)) member = reinterpret_cast<decltype(&(name))>(dlsym(library_, #name))
+  // NOLINTEND(bugprone-macro-parentheses)
   void* library_;
   std::string source_;
   std::vector<std::string> flags_;
@@ -169,7 +171,7 @@ void Load() {
   std::vector<double> ours;
   std::vector<double> raw;
   for (int round = 0; round < 3; ++round) {
-    ours.push_back(Throughput([&] { return hit; }));
+    ours.push_back(Throughput([&] { return std::cref(hit); }));
     raw.push_back(Throughput([&] { return echo.Connect(); }));
   }
   const double ratio = Quantile(ours, 0.5) / Quantile(raw, 0.5);

@@ -1,4 +1,6 @@
 #include <atomic>
+#include <filesystem>
+#include <list>
 #include <thread>
 
 #include "absl/log/check.h"
@@ -22,8 +24,6 @@ constexpr char kMath[] = R"(
 extern "C" __global__ void k(double* x) { *x = pow(*x, SEED) + lgamma(x[1]) + erfinv(x[2]) + j0(x[3]); })";
 constexpr char kCub[] = R"(
 #include <cub/block/block_reduce.cuh>
-#include <list>
-#include <filesystem>
 extern "C" __global__ void k(float* x) {
   __shared__ cub::BlockReduce<float, 128>::TempStorage storage;
   *x = cub::BlockReduce<float, 128>(storage).Sum(x[threadIdx.x] * SEED);

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <nvJitLink.h>
 
+#include <fcntl.h>
 #include <fstream>
 #include <iterator>
 #include <string>
@@ -33,7 +34,11 @@ const std::vector<int>& Settings() {
   return numbers;
 }
 
-void Note(const char* event) { std::ofstream(Beside(".log"), std::ios::app) << event << "\n"; }
+// Opened at loading, before a worker gives up its files.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
+const int kLog = openat(AT_FDCWD, Beside(".log").c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
+
+void Note(const char* event) { dprintf(kLog, "%s\n", event); }
 
 CUresult Verdict(CUlinkState state, nvJitLinkResult result) {
   if (result == NVJITLINK_SUCCESS) return CUDA_SUCCESS;

@@ -10,12 +10,13 @@ namespace cujit::testing {
 namespace {
 
 std::filesystem::path Required(const char* variable) {
-  const std::string value = GetEnv(variable);
+  std::string value = GetEnv(variable);
   CHECK(!value.empty()) << variable << " is not set";
   return value;
 }
 
 // Taken at once, since a test may change folder.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::filesystem::path kStart = std::filesystem::current_path();
 
 }  // namespace

@@ -12,8 +12,11 @@
 namespace cujit::testing {
 namespace {
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const Strings kReleases = {"12.0", "12.4", "12.9", "13.0", "13.5"};
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const Strings kMadeFor = {"sm_61", "sm_80", "sm_90a", "sm_100f"};
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const Strings kTargets = {"sm_61", "sm_86", "sm_87", "sm_90", "sm_90a", "sm_103f", "sm_120"};
 
 struct Inputs {
