@@ -12,8 +12,14 @@ const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 // gRPC, Abseil and RocksDB come built, so their own accesses and their own locks are not seen.
 const char* __tsan_default_options() { return "ignore_noninstrumented_modules=1:halt_on_error=1"; }
 
+// They also hand work from thread to thread by atomics that are not seen, so a race counts only if
+// none of their threads takes part. The engine is checked when tests go through the local socket.
 const char* __tsan_default_suppressions() {
-  return "called_from_lib:librocksdb.so\n"
+  return "race:grpc::\n"
+         "race:libgpr.so\n"
+         "race:libgrpc.so\n"
+         "race:librocksdb.so\n"
+         "called_from_lib:librocksdb.so\n"
          "called_from_lib:libgrpc.so\n"
          "called_from_lib:libgpr.so\n"
          "called_from_lib:libgrpc++.so\n";

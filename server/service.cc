@@ -98,6 +98,8 @@ std::string WithPort(std::string_view address, int port) {
 absl::StatusOr<std::unique_ptr<Service>> Service::Start(const DaemonFlags& flags,
                                                         const DaemonFolder& folder,
                                                         std::function<void()> on_stop) {
+  // Protobuf builds this on first use, behind a lock that ThreadSanitizer cannot see.
+  v1::Options::descriptor();
   std::unique_ptr<Service> service(new Service(flags));
   CUJIT_ASSIGN_OR_RETURN(const rpc::Network network, NetworkOf(flags));
   CUJIT_ASSIGN_OR_RETURN(service->fleet_, FleetOf(flags));

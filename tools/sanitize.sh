@@ -11,12 +11,12 @@ case ${1:-} in
 asan)
   programs=(//server:cujitd //client/cli:cujit)
   units=(//base/... //cache/... //client/common/... //client/dropin:messages_test //server:cpus_test //server/formats/... //server/toolkit/... //tests/faults:fuzz_test)
-  whole=(//tests:{caching,cli,engine,headers,link,options,service}_test //tests:engine_test_local //tests/dropin:dropin_test //tests/faults:{input,limits}_test //tests/network:fleet_test)
+  whole=(//tests:{caching,cli,engine,headers,link,options}_test //tests:service_test_local //tests:engine_test_local //tests/dropin:dropin_test //tests/faults:{input,limits}_test //tests/network:fleet_test)
   ;;
 tsan)
   programs=(//server:cujitd)
   units=(//base:thread_pool_test)
-  whole=(//tests:engine_test //tests:engine_test_local //tests:headers_test_local_pch)
+  whole=(//tests:engine_test_local //tests:headers_test_local_pch)
   ;;
 *)
   echo "usage: tools/sanitize.sh asan|tsan [BAZEL_FLAG...]" >&2

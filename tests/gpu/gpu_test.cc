@@ -78,7 +78,8 @@ TEST_F(Gpu, TheDriverLinksAndHoldsItsContextOnlyMeanwhile) {
   EXPECT_GT(free_before, FreeGpuBytes() + kContextAtLeast);
   EXPECT_EQ(reply->backend(), v1::BACKEND_DRIVER);
   ExpectDoubles(reply->binary());
-  ExpectDoubles(daemon->Make(ForGpu({kCaller, kCallee},
+  ExpectDoubles(daemon->Make(ForGpu({kCaller, kCallee}, "lineinfo: true", kByDriver)));
+  ExpectDoubles(daemon->Make(ForGpu({Part(kCaller, "PTX"), Part(kCallee, "PTX")},
                                     "lineinfo: true max_register_count: 32 optimization_level: 2",
                                     kByDriver)));
   ExpectDoubles(

@@ -39,6 +39,7 @@ cd "$(dirname "$0")" || exit
 export CUJIT_TEST_TOOLKIT="${CUDA_HOME:-/usr/local/cuda}" CUJIT_TEST_TOOLKITS="$PWD/toolkits"
 export CUJIT_TEST_PYTHON="${CUJIT_TEST_PYTHON:-$(python3 -c 'import sys; print(sys.executable)')}"
 export LD_LIBRARY_PATH="$PWD/deploy/lib/cujit:$CUJIT_TEST_TOOLKIT/lib64:$CUJIT_TEST_TOOLKIT/nvvm/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-exec "$@"
+# As under Bazel, so that clients bring no toolkit of their own.
+exec env -u VIRTUAL_ENV -u CONDA_PREFIX -u CUDA_HOME -u CUDA_PATH PATH=/usr/bin:/bin "$@"
 SCRIPT
 tar -C "$stage" -c cujit-tests | xz -T0 -3 >"$out"
