@@ -220,14 +220,15 @@ Direct Oracle(const Case& c, const v1::CompileRequest& request) {
   Direct all;
   NamedTexts outputs;
   for (const v1::Input& input : request.inputs()) {
-    const Direct one =
-        DirectNvrtc({input.data(), c.flags, input.name(), c.headers, c.name_expressions});
+    const Direct one = InAProcessOfItsOwn([&] {
+      return DirectNvrtc({input.data(), c.flags, input.name(), c.headers, c.name_expressions});
+    });
     EXPECT_EQ(one.code, 0) << one.log;
     all = {one.code, one.output, all.log + one.log, one.lowered_names};
     outputs.emplace_back(input.name(), one.output);
   }
   if (c.link_flags.empty()) return all;
-  const Direct linked = DirectNvJitLink(outputs, c.link_flags);
+  const Direct linked = InAProcessOfItsOwn([&] { return DirectNvJitLink(outputs, c.link_flags); });
   EXPECT_EQ(linked.code, 0) << linked.log;
   return {linked.code, linked.output, all.log + linked.log, all.lowered_names};
 }
@@ -239,6 +240,9 @@ class Differential : public ::testing::TestWithParam<Case> {
     from_disk.emplace(Daemon::Options{.flags = {"--memory-cache=0"}});
   }
   static void TearDownTestSuite() {
+    if (GetEnv("CUJIT_TEST_FLAG") == "--eager-pch") {
+      EXPECT_GT(from_memory->Stats().pch().used(), 0);
+    }
     from_memory.reset();
     from_disk.reset();
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 
 namespace cujit::worker {
@@ -18,6 +19,35 @@ bool Suits(const Process& process, const Job& job) {
       [&](const Library* library) { return library->build_id() == job.build_id(); });
 }
 
+bool OnlySteersThePreprocessor(std::string_view flag) {
+  constexpr std::string_view kStarts[] = {"-D",
+                                          "-U",
+                                          "-I",
+                                          "--define-macro=",
+                                          "--undefine-macro=",
+                                          "--include-path=",
+                                          "--pre-include="};
+  return std::ranges::any_of(kStarts,
+                             [&](std::string_view start) { return flag.starts_with(start); });
+}
+
+// The libraries keep some options in globals: after one job with --restrict, NVRTC compiles every
+// kernel so. Which options do differs by release, so a library only ever gets jobs with the same
+// flags. It gets none after LTO-IR or NVVM IR, which carry options of their own, or after debug
+// information, which NVRTC 12.4 writes differently the second time.
+std::optional<std::string> HabitOf(const Job& job) {
+  if (job.backend() == v1::BACKEND_NVVM ||
+      (job.backend() != v1::BACKEND_DRIVER && job.records_places()))
+    return std::nullopt;
+  std::string habit = job.arch();
+  for (const std::string& flag : job.flags()) {
+    if (job.backend() == v1::BACKEND_NVJITLINK && flag == "-lto") return std::nullopt;
+    if (job.backend() != v1::BACKEND_NVRTC || !OnlySteersThePreprocessor(flag))
+      absl::StrAppend(&habit, " ", flag.size(), ":", flag);
+  }
+  return habit;
+}
+
 }  // namespace
 
 Pool::Pool(Options options)
@@ -26,14 +56,19 @@ Pool::Pool(Options options)
 
 Pool::Worker Pool::Take(const Setup& setup, const Job& job) {
   Worker worker{.setup = setup.SerializeAsString()};
+  const std::optional<std::string> habit = HabitOf(job);
+  worker.habits[job.backend()] = habit;
   std::list<Worker> ended;  // They are killed after the lock is released.
   const std::lock_guard lock(mutex_);
   ++busy_;
   for (auto next = idle_.begin(); next != idle_.end();) {
     const auto idle = next++;
     if (idle->setup != worker.setup) continue;
+    const auto [held, unused] = idle->habits.try_emplace(job.backend(), habit);
+    const bool agrees = unused || (habit && held->second == habit);
+    if (!agrees && job.backend() != v1::BACKEND_DRIVER) continue;
     ended.splice(ended.end(), idle_, idle);
-    if (idle->process->alive() && Suits(*idle->process, job)) return std::move(*idle);
+    if (agrees && idle->process->alive() && Suits(*idle->process, job)) return std::move(*idle);
   }
   if (!idle_.empty() && busy_ + idle_.size() > options_.size) {
     ended.splice(ended.end(), idle_, std::prev(idle_.end()));

@@ -4,8 +4,10 @@
 #include <condition_variable>
 #include <cstdint>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -51,11 +53,14 @@ class Pool {
   struct Worker {
     std::string setup;
     std::unique_ptr<Process> process;
+    // For each library that has run a job, the flags that a later job must have. Nothing if none
+    // may follow.
+    std::map<v1::Backend, std::optional<std::string>> habits;
     int jobs = 0;
     absl::Time expiry;
   };
 
-  // Leaves `process` null if a new one is needed.
+  // Leaves `process` null if a new one is needed. Notes the job's habit in the worker.
   Worker Take(const Setup& setup, const Job& job);
   void EndIdleWorkers(const std::stop_token& stop);
 

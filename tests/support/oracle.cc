@@ -5,9 +5,13 @@
 #include <nvvm.h>
 
 #include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <algorithm>
 
 #include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "tests/support/paths.h"
 
 namespace cujit::testing {
@@ -124,6 +128,33 @@ std::string DirectNvvmLtoIr(const std::string& ir) {
   std::string output = Bytes(program, nvvmGetCompiledResultSize, nvvmGetCompiledResult);
   nvvmDestroyProgram(&program);
   return output;
+}
+
+Direct InAProcessOfItsOwn(const std::function<Direct()>& call) {
+  int ends[2];
+  CHECK_EQ(pipe(ends), 0);
+  const UniqueFd reading(ends[0]);
+  UniqueFd writing(ends[1]);
+  const pid_t child = fork();
+  if (child == 0) {
+    const Direct direct = call();
+    Strings parts = {std::to_string(direct.code), direct.output, direct.log};
+    parts.insert(parts.end(), direct.lowered_names.begin(), direct.lowered_names.end());
+    for (const std::string& part : parts)
+      CHECK_OK(WriteAll(writing.get(), "", absl::StrCat(part.size(), ":", part)));
+    _exit(0);
+  }
+  writing.Reset();
+  const std::string bytes = *ReadAll(reading.get(), "");
+  int status = 0;
+  CHECK(waitpid(child, &status, 0) == child && status == 0);
+  Strings parts;
+  for (size_t at = 0; at < bytes.size(); at += parts.back().size()) {
+    const size_t size = std::strtoul(&bytes[at], nullptr, 10);
+    at = bytes.find(':', at) + 1;
+    parts.push_back(bytes.substr(at, size));
+  }
+  return {std::stoi(parts[0]), parts[1], parts[2], {parts.begin() + 3, parts.end()}};
 }
 
 std::string MakePtx(const std::string& source, const std::string& sm) {

@@ -1,6 +1,7 @@
 #ifndef CUJIT_TESTS_SUPPORT_ORACLE_H_
 #define CUJIT_TESTS_SUPPORT_ORACLE_H_
 
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -40,6 +41,9 @@ Direct DirectNvJitLink(const NamedTexts& inputs, const Strings& flags);
 
 // For sm_90, with nothing added.
 std::string DirectNvvmLtoIr(const std::string& ir);
+
+// The libraries keep some options from one call to the next, so a call that has any needs this.
+Direct InAProcessOfItsOwn(const std::function<Direct()>& call);
 
 // The outputs of compiles that must succeed. `sm` is such as "90" or "90a".
 std::string MakePtx(const std::string& source, const std::string& sm = "90");
