@@ -87,6 +87,7 @@ TEST(Caching, CodeThatReadsTheClockIsNeverStored) {
       Request({"#define WHEN __TIME__\n" + use}),
       Request({"#define WHEN __TI\\\nME__\n" + use}),
       Request({"#define CAT(a, b) a##b\n#define WHEN CAT(__TI, ME__)\n" + use}),
+      Request({"#define NAME(x) __##x##__\n#define WHEN NAME(TIME)\n" + use}),
       Request({use}, "define_macro: 'WHEN=__TIME__'"),
       Request({use}, "pre_include: '" + file + "'"),
       Request({"#define WHEN __DATE__\n" + use}, "link_time_optimization: true")};

@@ -244,6 +244,9 @@ TEST_F(Precompiled, NoneIsUsedThatWouldChangeTheResult) {
   files.Write("first/pasted.h",
               "#define JOIN(a, b) a##b\nenum { VALUE = sizeof(JOIN(__BASE_, FILE__)) };\n");
   EXPECT_EQ(UsesFor("#include <pasted.h>"), 0);
+  files.Write("first/framed.h",
+              "#define NAME(x) __##x##__\nenum { VALUE = sizeof(NAME(BASE_FILE)) };\n");
+  EXPECT_EQ(UsesFor("#include <framed.h>"), 0);
   files.Write("first/self.h",
               "#if __has_include(\"src/k.cu\")\n#define VALUE 1\n#else\n#define VALUE 2\n#endif\n");
   EXPECT_EQ(UsesFor("#include <self.h>"), 0);

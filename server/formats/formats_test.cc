@@ -119,7 +119,17 @@ TEST(Text, IsCleanedOnlyWhereItMustBe) {
   EXPECT_TRUE(IsRejection(CleanText("\xff\xfe\x00\xd8x\0"s).status()));
 }
 
+TEST(Text, HalfACharacterIsNoLineSplice) {
+  EXPECT_EQ(*CleanText("a; // \x95\\\r\nb;"), "a; // \x95?\r\nb;");
+  EXPECT_EQ(*CleanText("// \xb1\x95\\\n"), "// \xb1\x95?\n");  // After a one-byte katakana.
+  EXPECT_EQ(*CleanText("// \xb3\\\n"), "// \xb3?\n");          // Big5.
+  for (const char* splice : {"// \x93\xfa\\\nb;", "// \xc3\xa9\\\nb;", "\"\xe9\\\nb\""})
+    EXPECT_EQ(*CleanText(splice), std::nullopt) << splice;
+}
+
 TEST(Text, OnlyTheClocksOwnMacrosCount) {
+  EXPECT_TRUE(MentionsTime("#define NAME(x) __##x##__\nNAME(DATE)"));
+  EXPECT_FALSE(MentionsTime("template <class T, int I, int M, class E> _ __"));
   EXPECT_TRUE(MentionsTime("f(__TIMESTAMP__)"));
   EXPECT_FALSE(MentionsTime("MY__TIME__ __TIME__S __LINE__ TIME"));
 }

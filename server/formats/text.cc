@@ -2,8 +2,11 @@
 
 #include <iconv.h>
 
+#include <utf8_validity.h>
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -48,22 +51,57 @@ absl::StatusOr<std::string> ToUtf8(std::string_view text, const char* encoding) 
   return result;
 }
 
+// In Shift-JIS, GBK and Big5 the second byte of a character can be a backslash's.
+bool EndsInHalfACharacter(std::string_view comment) {
+  if (utf8_range::IsStructurallyValid(comment)) return false;
+  return std::ranges::any_of(std::array{true, false}, [&](bool shift_jis) {
+    size_t at = 0;
+    while (at < comment.size()) {
+      const auto byte = static_cast<unsigned char>(comment[at]);
+      const bool single = byte < 0x81 || (shift_jis && byte >= 0xa0 && byte < 0xe0);
+      at += single ? 1 : 2;
+    }
+    return at > comment.size();
+  });
+}
+
+// Where such a byte ends a // comment. The compilers would join the next line to it.
+std::vector<size_t> FalseSplices(std::string_view text) {
+  std::vector<size_t> places;
+  for (size_t at = 0; (at = text.find('\\', at + 1)) != std::string_view::npos;) {
+    const std::string_view rest = text.substr(at + 1);
+    if (absl::ascii_isascii(text[at - 1]) || !(rest.starts_with('\n') || rest.starts_with("\r\n")))
+      continue;
+    const std::string_view before = text.substr(0, at);
+    const std::string_view line = before.substr(before.rfind('\n') + 1);
+    if (const size_t comment = line.find("//");
+        comment != std::string_view::npos && EndsInHalfACharacter(line.substr(comment)))
+      places.push_back(at);
+  }
+  return places;
+}
+
 bool IsIdentifierPart(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
 bool Spells(std::string_view text, std::string_view macro) {
-  // Bit i: an identifier is the macro's first i characters, or all but its first i.
-  uint32_t heads = 0;
-  uint32_t tails = 0;
+  // Bit j of pieces[i]: an identifier is the macro's characters from i up to j.
+  std::array<uint32_t, 32> pieces{};
   for (size_t at = 0; at < text.size(); ++at) {
     const size_t start = at;
     while (at < text.size() && IsIdentifierPart(text[at])) ++at;
     const std::string_view word = text.substr(start, at - start);
-    if (word.empty() || word.size() > macro.size()) continue;
-    if (word == macro) return true;
-    if (word.front() == '_' && macro.starts_with(word)) heads |= 1U << word.size();
-    if (word.back() == '_' && macro.ends_with(word)) tails |= 1U << (macro.size() - word.size());
+    if (word.empty() || word.size() > macro.size() || absl::ascii_islower(word.back())) continue;
+    for (size_t i = macro.find(word); i != std::string_view::npos; i = macro.find(word, i + 1))
+      pieces[i] |= 1U << (i + word.size());
   }
-  return (heads & tails) != 0;
+  // With no limit, the names of template parameters would spell anything.
+  constexpr int kMostPieces = 3;
+  uint32_t reached = 1;
+  for (int count = 0; count < kMostPieces; ++count) {
+    const uint32_t from = reached;
+    for (size_t i = 0; i < macro.size(); ++i) reached |= (from >> i & 1) != 0 ? pieces[i] : 0;
+  }
+  return reached >> macro.size() != 0;
 }
 
 bool SpellsAny(std::string_view text, std::initializer_list<std::string_view> macros) {
@@ -98,10 +136,13 @@ absl::StatusOr<std::optional<std::string>> CleanText(std::string_view text) {
   if (const size_t newline = clean.find('\n');
       (newline == std::string_view::npos || newline + 1 == clean.size()) &&
       clean.find('\r') < clean.size() - std::min<size_t>(clean.size(), 2)) {
-    return absl::StrReplaceAll(clean, {{"\r", "\n"}});
+    clean = decoded.emplace(absl::StrReplaceAll(clean, {{"\r", "\n"}}));
   }
-  if (!decoded && clean.size() == text.size()) return std::nullopt;
-  return std::string(clean);
+  const std::vector<size_t> false_splices = FalseSplices(clean);
+  if (!decoded && clean.size() == text.size() && false_splices.empty()) return std::nullopt;
+  std::string result(clean);
+  for (const size_t at : false_splices) result[at] = '?';
+  return result;
 }
 
 bool MentionsTime(std::string_view text) {

@@ -10,13 +10,13 @@
 namespace cujit::formats {
 
 // Undoes what editors add and the compilers refuse: drops a byte order mark and trailing NULs, and
-// turns UTF-16 or UTF-32 into UTF-8 and lines that end in CR alone into plain ones. Gives nothing
-// if `text` needs none of that. Rejects text with a NUL inside, where the compilers would silently
-// stop reading.
+// turns UTF-16 or UTF-32 into UTF-8 and lines that end in CR alone into plain ones, and keeps a
+// comment in Shift-JIS, GBK or Big5 from swallowing the next line. Gives nothing if `text` needs
+// none of that. Rejects text with a NUL inside, where the compilers would silently stop reading.
 absl::StatusOr<std::optional<std::string>> CleanText(std::string_view text);
 
 // Whether preprocessing `text` may expand __TIME__, __DATE__ or __TIMESTAMP__. Errs towards yes,
-// and sees through line splices and a name pasted from two pieces of the same text.
+// and sees through line splices and a name pasted from two or three pieces of the same text.
 bool MentionsTime(std::string_view text);
 // The same for __BASE_FILE__.
 bool MentionsBaseFile(std::string_view text);
