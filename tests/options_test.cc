@@ -143,6 +143,15 @@ void TryEveryOption(const Daemon& daemon, const v1::CompileRequest& plain) {
 
 TEST_F(Options, NoneIsDroppedByNvrtc) { TryEveryOption(daemon, Request({kKernel})); }
 
+TEST_F(Options, ThoseOfTheAssemblerAreRefusedWhereTheOutputCannotHoldThem) {
+  for (const char* output : {"output: KIND_PTX", "output: KIND_LTOIR"}) {
+    EXPECT_TRUE(IsMistake(daemon.Compile(Request({kKernel}, "ptxas_options: '-O0'", output)),
+                          "ptxas_options"));
+    EXPECT_TRUE(IsMistake(daemon.Compile(Request({kKernel}, "max_register_count: 24", output)),
+                          "max_register_count"));
+  }
+}
+
 TEST_F(Options, NoneIsDroppedInALinkOfPtx) { TryEveryOption(daemon, Request({MakePtx(kKernel)})); }
 
 TEST_F(Options, NoneIsDroppedInALinkOfCubins) {
@@ -186,7 +195,8 @@ TEST_F(Options, EachHasTheEffectOfNvrtcsOwnFlag) {
                                 {"brief_diagnostics: true", "-brief-diag=true"},
                                 {"minimal: true", "-minimal"}};
   for (const auto& [option, flag] : spellings) {
-    const Direct direct = DirectNvrtc({kKernel, {"-arch=sm_90", flag}, "in1"});
+    const Direct direct =
+        InAProcessOfItsOwn([&] { return DirectNvrtc({kKernel, {"-arch=sm_90", flag}, "in1"}); });
     const Reply reply = daemon.Compile(Request({kKernel}, option));
     ASSERT_TRUE(reply.ok()) << reply.status();
     EXPECT_TRUE(reply->binary() == direct.output) << option;

@@ -151,10 +151,38 @@ TEST_F(Service, AMalformedRequestIsAMistakeThatSaysWhy) {
       IsMistake(daemon.Compile(Request({kSaxpy}, "", "output: KIND_FATBIN")), "output must be"));
   EXPECT_TRUE(
       IsMistake(daemon.Compile(Request({kSaxpy}, "", "working_directory: 'here'")), "absolute"));
-  v1::CompileRequest newer = Request({kSaxpy});
-  newer.mutable_options()->mutable_unknown_fields()->AddVarint(999, 1);
-  EXPECT_TRUE(IsMistake(daemon.Compile(newer), "999"));
+
   EXPECT_EQ(daemon.Stats().compiles(), 0);
+}
+
+// Calls `send` once for each message that can be nested in `message`, with an unknown field in it.
+void WithEachUnknownField(google::protobuf::Message& message, const std::function<void()>& send) {
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  SCOPED_TRACE(message.GetTypeName());
+  reflection.MutableUnknownFields(&message)->AddVarint(999, 1);
+  send();
+  reflection.MutableUnknownFields(&message)->Clear();
+  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
+    const google::protobuf::FieldDescriptor* field = message.GetDescriptor()->field(i);
+    if (field->message_type() == nullptr) continue;
+    WithEachUnknownField(field->is_repeated() ? *reflection.AddMessage(&message, field)
+                                              : *reflection.MutableMessage(&message, field),
+                         send);
+    field->is_repeated() ? reflection.RemoveLast(&message, field)
+                         : reflection.ClearField(&message, field);
+  }
+}
+
+TEST_F(Service, AFieldOfANewerClientIsRefusedWhereverItIs) {
+  v1::CompileRequest compile = Request({kSaxpy});
+  WithEachUnknownField(compile, [&] { EXPECT_TRUE(IsMistake(daemon.Compile(compile), "999")); });
+  v1::CanLinkRequest question;
+  question.add_formats()->set_kind(v1::KIND_PTX);
+  WithEachUnknownField(question, [&] {
+    EXPECT_TRUE(HasStatus(daemon.client().CanLink(question).status(),
+                          absl::StatusCode::kInvalidArgument,
+                          question.compile().has_verbatim() ? "verbatim" : "999"));
+  });
 }
 
 // A cubin is read by its tables, so what follows them is only weight.

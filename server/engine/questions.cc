@@ -67,10 +67,12 @@ absl::StatusOr<v1::DescribeNvrtcResponse> Engine::DescribeNvrtc(
 
 absl::Status Engine::TryPlan(const v1::CanLinkRequest& request, const Call& call,
                              v1::CanLinkResponse& reply) {
+  CUJIT_RETURN_IF_ERROR(CheckAllKnown(request));
   if (request.compile().has_verbatim())
     return absl::InvalidArgumentError("a verbatim request links nothing");
   CUJIT_ASSIGN_OR_RETURN(plan::Task task, reader_.ReadTask(request.compile(), call));
   for (const v1::Format& format : request.formats()) {
+    CUJIT_RETURN_IF_ERROR(CheckAllKnown(format));
     CUJIT_ASSIGN_OR_RETURN(task.units.emplace_back(), plan::DescribedUnit(format));
   }
   if (task.units.empty())
@@ -108,6 +110,8 @@ absl::StatusOr<v1::CanLinkResponse> Engine::CanLink(const v1::CanLinkRequest& re
 
 absl::StatusOr<v1::FindLibraryResponse> Engine::FindLibrary(const v1::FindLibraryRequest& request,
                                                             const Call& call) {
+  CUJIT_RETURN_IF_ERROR(CheckAllKnown(request));
+  CUJIT_RETURN_IF_ERROR(CheckAllKnown(request.library()));
   std::optional<formats::Target> target;
   if (!request.arch().empty()) {
     CUJIT_ASSIGN_OR_RETURN(target, formats::Target::Parse(request.arch()));
@@ -185,8 +189,8 @@ absl::StatusOr<v1::ReportFallbacksResponse> Engine::ReportFallbacks(
   return v1::ReportFallbacksResponse();
 }
 
-absl::StatusOr<v1::ClearResponse> Engine::Clear(const v1::ClearRequest& /*request*/,
-                                                const Call& call) {
+absl::StatusOr<v1::ClearResponse> Engine::Clear(const v1::ClearRequest& request, const Call& call) {
+  CUJIT_RETURN_IF_ERROR(CheckAllKnown(request));  // It might mean: clear only a part.
   CUJIT_RETURN_IF_ERROR(Require(Peer::kOwner, call));
   if (!call.may_wait) return WouldBlock();
   const cache::Store::Stats before = cache_.store().GetStats();

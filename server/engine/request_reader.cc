@@ -10,16 +10,6 @@
 namespace cujit::engine {
 namespace {
 
-// A field from a newer client would otherwise be dropped in silence.
-template <typename Message>
-absl::Status CheckAllKnown(const Message& message) {
-  if (message.unknown_fields().empty()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(message.GetTypeName(), " has a field, number ",
-                   message.unknown_fields().field(0).number(), ", that this daemon (", kVersion,
-                   ") does not know. If cujit was upgraded, run `cujit stop` and try again."));
-}
-
 absl::Status CheckLimit(uint64_t amount, uint64_t limit, std::string_view what,
                         std::string_view flag) {
   if (amount <= limit) return absl::OkStatus();
@@ -35,6 +25,12 @@ absl::StatusOr<formats::Target> DefaultTarget(const plan::Node& node) {
 
 }  // namespace
 
+absl::Status UnknownField(const google::protobuf::Message& message, int number) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      message.GetTypeName(), " has a field, number ", number, ", that this daemon (", kVersion,
+      ") does not know. If cujit was upgraded, run `cujit stop` and try again."));
+}
+
 absl::Status DefaultTargetIfAny(const plan::Node& node, std::optional<formats::Target>& target) {
   if (target) return absl::OkStatus();
   const absl::StatusOr<formats::Target> found = DefaultTarget(node);
@@ -46,6 +42,10 @@ absl::Status RequestReader::Check(const v1::CompileRequest& request) const {
   CUJIT_RETURN_IF_ERROR(CheckAllKnown(request));
   CUJIT_RETURN_IF_ERROR(CheckAllKnown(request.options()));
   CUJIT_RETURN_IF_ERROR(CheckAllKnown(request.verbatim()));
+  CUJIT_RETURN_IF_ERROR(CheckAllKnown(request.verbatim().nvrtc()));
+  CUJIT_RETURN_IF_ERROR(CheckAllKnown(request.toolkit()));
+  for (const v1::Library& library : request.libraries())
+    CUJIT_RETURN_IF_ERROR(CheckAllKnown(library));
   const std::string& folder = request.working_directory();
   if ((!folder.empty() && !folder.starts_with('/')) || absl::StrContains(folder, '\0'))
     return absl::InvalidArgumentError("working_directory must be an absolute path");
@@ -56,7 +56,10 @@ absl::Status RequestReader::Check(const v1::CompileRequest& request) const {
   for (const v1::Input& input : request.inputs()) {
     CUJIT_RETURN_IF_ERROR(CheckAllKnown(input));
     headers += input.headers_size();
-    for (const v1::Header& header : input.headers()) header_bytes += header.data().size();
+    for (const v1::Header& header : input.headers()) {
+      CUJIT_RETURN_IF_ERROR(CheckAllKnown(header));
+      header_bytes += header.data().size();
+    }
   }
   CUJIT_RETURN_IF_ERROR(CheckLimit(request.inputs_size() + request.options().extra_sources_size(),
                                    limits_.inputs, "inputs", "--max-inputs"));
@@ -107,6 +110,7 @@ absl::StatusOr<plan::Task> RequestReader::ReadTask(const v1::CompileRequest& req
 
 absl::StatusOr<plan::Node> RequestReader::ViewNode(const v1::ToolkitChoice& choice,
                                                    const Call& call) {
+  CUJIT_RETURN_IF_ERROR(CheckAllKnown(choice));
   CUJIT_ASSIGN_OR_RETURN(auto inventory, registry_.Get(choice, {call.peer.trusted, call.may_wait}));
   const toolkit::Driver* driver = &inventory->driver;
   return plan::Node{

@@ -47,6 +47,15 @@ class RequestReader {
 // without a target too.
 absl::Status DefaultTargetIfAny(const plan::Node& node, std::optional<formats::Target>& target);
 
+absl::Status UnknownField(const google::protobuf::Message& message, int number);
+
+// A field from a newer client would otherwise be dropped in silence.
+template <typename Message>
+absl::Status CheckAllKnown(const Message& message) {
+  const auto& unknown = message.unknown_fields();
+  return unknown.empty() ? absl::OkStatus() : UnknownField(message, unknown.field(0).number());
+}
+
 }  // namespace cujit::engine
 
 #endif  // CUJIT_SERVER_ENGINE_REQUEST_READER_H_

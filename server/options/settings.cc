@@ -126,6 +126,12 @@ absl::Status CheckConflicts(const Settings& settings) {
        "link_time_optimization"},
       {o.incremental() && settings.output != v1::KIND_CUBIN,
        "incremental conflicts with any output but a cubin"},
+      {!o.ptxas_options().empty() && settings.output != v1::KIND_CUBIN,
+       "ptxas_options would have no effect on PTX or LTO-IR. Give it to the request that makes the "
+       "cubin"},
+      {o.has_max_register_count() && settings.output != v1::KIND_CUBIN,
+       "max_register_count would have no effect on PTX or LTO-IR. Give it to the request that "
+       "makes the cubin"},
   };
   for (const auto& [applies, message] : conflicts) {
     if (applies) return Mistake(message);

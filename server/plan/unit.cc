@@ -82,10 +82,11 @@ absl::StatusOr<Unit> DescribedUnit(const v1::Format& format) {
   if (!format.version().empty()) {
     const bool ptx = format.kind() == v1::KIND_PTX;
     const std::optional<formats::Version> version = formats::Version::Parse(format.version());
-    if (!version) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("'", format.version(), "' is not a version. Give ",
-                       ptx ? "a PTX ISA such as 8.8." : "a CUDA release such as 12.9."));
+    constexpr formats::Version kFirstWithLtoIr = {11, 0};
+    if (!version || (!ptx && *version < kFirstWithLtoIr)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "'", format.version(), "' is not a version of ", formats::Describe(format.kind()),
+          ". Give ", ptx ? "a PTX ISA such as 8.8." : "a CUDA release such as 12.9."));
     }
     (ptx ? image.ptx : image.release) = version;
   }

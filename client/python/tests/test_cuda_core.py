@@ -30,7 +30,7 @@ def test_program_options_give_what_cuda_core_gives(client, output):
         std="c++20",
         define_macro=("SIZE", "3"),
         use_fast_math=True,
-        max_register_count=32,
+        max_register_count=32 if output == "cubin" else None,
         diag_suppress=177,
         debug=False,
     )
