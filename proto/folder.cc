@@ -41,7 +41,9 @@ fs::path CacheFolder() {
   return base / "cujit" / host;
 }
 
-absl::StatusOr<fs::path> TemporaryFolder() {
+}  // namespace
+
+absl::StatusOr<std::string> TemporaryFolder() {
   fs::path base = GetEnv("TMPDIR");
   if (!base.is_absolute()) base = "/tmp";
   fs::path path = base / absl::StrCat("cujit-", geteuid());
@@ -53,10 +55,8 @@ absl::StatusOr<fs::path> TemporaryFolder() {
     return absl::PermissionDeniedError(
         absl::StrCat(path.string(), " is not a private folder of this user. Set CUJIT_DIR."));
   }
-  return path;
+  return path.native();
 }
-
-}  // namespace
 
 absl::StatusOr<DaemonFolder> DaemonFolder::Open(const std::string& path) {
   if (const std::string named = path.empty() ? GetEnv("CUJIT_DIR") : path; !named.empty()) {
@@ -70,7 +70,7 @@ absl::StatusOr<DaemonFolder> DaemonFolder::Open(const std::string& path) {
   if (const fs::path cache = CacheFolder(); !cache.empty() && MakeWritableFolder(cache).ok()) {
     return DaemonFolder(cache);
   }
-  CUJIT_ASSIGN_OR_RETURN(const fs::path temporary, TemporaryFolder());
+  CUJIT_ASSIGN_OR_RETURN(const std::string temporary, TemporaryFolder());
   return DaemonFolder(temporary);
 }
 

@@ -38,6 +38,9 @@ class DaemonFolder {
   std::string path_;
 };
 
+// cujit-UID in the temporary folder, once it is known to be the user's own.
+absl::StatusOr<std::string> TemporaryFolder();
+
 // A name for a socket's path that fits a sockaddr_un and needs no escaping in a URI, however long
 // or odd the folder is. The name is good while this object lives.
 class SocketAlias {

@@ -146,7 +146,7 @@ void AddEndpoint(CLI::App& app, const std::string& name, std::string& address,
 void AddNode(CLI::App& app, DaemonFlags& flags) {
   AddText(app, "--dir", flags.dir, "DIR", "The folder for the store, the lock and the sockets");
   AddText(app, "--toolkit", flags.toolkits, "DIR",
-          "Search this folder for toolkits and device libraries first")
+          "Search this folder for toolkits and device libraries, before the system's")
       ->delimiter(':')
       ->check(CLI::ExistingDirectory.description(""));
   AddText(app, "--fallback-toolkit", flags.fallback_toolkits, "DIR", "Search this folder last")

@@ -94,16 +94,16 @@ void AddOptionField(CLI::App& app, const OptionField* field, v1::Options& option
 }
 
 void AddToolkit(CLI::App& app, Arguments& arguments) {
-  AddEach(
-      app, "--toolkit", "DIR|VERSION|ID", "Use this toolkit or none", [&](const std::string& name) {
-        std::error_code ignored;
-        const bool is_version =
-            name.find_first_not_of("0123456789.") == std::string::npos && !name.starts_with('.');
-        const bool is_path = name.find('/') != std::string::npos ||
-                             (!is_version && std::filesystem::is_directory(name, ignored));
-        arguments.request.mutable_toolkit()->set_name(
-            is_path ? std::filesystem::absolute(name, ignored).native() : name);
-      });
+  AddEach(app, "--toolkit", "DIR|VERSION|ID", "Use this toolkit and no other",
+          [&](const std::string& name) {
+            std::error_code ignored;
+            const bool is_version = name.find_first_not_of("0123456789.") == std::string::npos &&
+                                    !name.starts_with('.');
+            const bool is_path = name.find('/') != std::string::npos ||
+                                 (!is_version && std::filesystem::is_directory(name, ignored));
+            arguments.request.mutable_toolkit()->set_name(
+                is_path ? std::filesystem::absolute(name, ignored).native() : name);
+          });
 }
 
 void AddLibrary(const std::string& text, Arguments& arguments) {
@@ -121,7 +121,7 @@ void AddRequest(CLI::App& app, Arguments& arguments) {
                  "GPU code in any form, the digest of an earlier result, or - for standard input")
       ->type_name("");
   AddEach(app, "--emit", "cubin|ptx|ltoir",
-          "What to make. Default: what OUT's extension says, else cubin",
+          "The kind of result. Default: what the extension of -o says, else cubin",
           [&](const std::string& text) { request.set_output(OneOf(kOutputs, text)); });
   AddEach(app, "--lib", "NAME[:FORM]", "Link a device library of the node's; see find-lib",
           [&](const std::string& text) { AddLibrary(text, arguments); });

@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "client/common/system.h"
+#include "proto/folder.h"
 
 namespace cujit::cli {
 namespace {
@@ -123,16 +124,21 @@ absl::StatusOr<std::string> DropInFor(const common::NvrtcFile& nvrtc, const std:
   const std::string identity =
       absl::StrCat(libraries.native(), " ", FileStamp::Of(libraries).modified_ns, " ",
                    ReadFile(installed).value_or(""));
-  const fs::path root =
-      absl::StrCat(folder, "/dropin/", absl::Hex(XXH3_64bits(identity.data(), identity.size())));
-  std::string copy = root / libraries.filename() / installed.filename();
-  if (CanPreloadFrom(folder) &&
-      (CanPreloadFrom(copy) || (MakeStandIn(root, installed, libraries) && CanPreloadFrom(copy))))
-    return copy;
-  if (CanPreloadFrom(installed)) return installed.native();
+  const auto copy_in = [&](const std::string& place) {
+    const fs::path root =
+        absl::StrCat(place, "/dropin/", absl::Hex(XXH3_64bits(identity.data(), identity.size())));
+    const std::string copy = root / libraries.filename() / installed.filename();
+    const bool usable =
+        CanPreloadFrom(place) &&
+        (CanPreloadFrom(copy) || (MakeStandIn(root, installed, libraries) && CanPreloadFrom(copy)));
+    return usable ? copy : "";
+  };
+  std::string copy = copy_in(folder);
+  if (copy.empty()) copy = copy_in(TemporaryFolder().value_or(""));
+  if (!copy.empty()) return copy;
   return absl::FailedPreconditionError(
-      "LD_PRELOAD cannot hold a path with a space or a colon. Set CUJIT_DIR to a folder with "
-      "neither.");
+      "LD_PRELOAD needs a folder that can be written, is not mounted noexec, and has no space or "
+      "colon in its path. Set CUJIT_DIR or TMPDIR to one.");
 }
 
 }  // namespace cujit::cli

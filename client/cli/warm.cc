@@ -28,16 +28,44 @@ absl::StatusOr<std::string> NumberOf(const std::string& arch) {
       absl::StrCat("--arch: '", arch, "' is not a target. Give one such as sm_90."));
 }
 
-// Keeps the flag's spelling, and whether it asks for a cubin or for PTX.
-void Retarget(v1::Verbatim& verbatim, const std::string& number) {
+// Keeps the flag's spelling, and whether it asks for a cubin or for PTX. False if there is none.
+bool Retarget(v1::Verbatim& verbatim, const std::string& number) {
+  bool found = false;
   bool is_value = false;
   for (std::string& flag : *verbatim.mutable_flags()) {
     const std::string_view name = std::string_view(flag).substr(0, flag.find('='));
     const bool names_arch = name == "-arch" || name == "--gpu-architecture";
     if (const size_t at = flag.rfind('_'); (names_arch || is_value) && at != std::string::npos)
       flag.replace(at + 1, std::string::npos, number);
+    found |= names_arch;
     is_value = flag == "-arch" || flag == "--gpu-architecture";
   }
+  return found;
+}
+
+struct Task {
+  const v1::RecordedCompile* compile;
+  // Empty for the recorded target.
+  std::string number;
+};
+
+std::vector<Task> TasksOf(const Recording& recording, const std::set<std::string>& numbers) {
+  std::vector<Task> tasks;
+  size_t without_target = 0;
+  for (const v1::RecordedCompile& compile : recording.compiles) {
+    v1::Verbatim verbatim = compile.request().verbatim();
+    if (!numbers.empty() && Retarget(verbatim, *numbers.begin())) {
+      for (const std::string& number : numbers) tasks.push_back({&compile, number});
+    } else {
+      tasks.push_back({&compile});
+      without_target += !numbers.empty();
+    }
+  }
+  if (without_target > 0) {
+    std::cerr << "cujit: --arch does not apply to " << without_target
+              << " of the recorded compiles, which name no target\n";
+  }
+  return tasks;
 }
 
 class Warmer {
@@ -72,18 +100,23 @@ class Warmer {
          }}};
     if (DiskDiffers(compile)) calls.push_back({.timeout = arguments_.timeout});
 
+    // Only an NVRTC that is not on this machine is no failure, so long as the other one is.
     Outcome outcome = kFailed;
+    bool failed = false;
     for (const v1::CompileRequest& each : requests) {
       for (const CallOptions& call : calls) {
         const absl::StatusOr<v1::CompileResponse> reply = client_.Compile(each, call);
-        if (reply.ok() && reply->success())
+        if (reply.ok() && reply->success()) {
           outcome = std::max(outcome,
                              reply->cache() == v1::CACHE_OUTCOME_HIT ? kAlreadyCached : kCompiled);
-        if (failure.empty())
+          continue;
+        }
+        if (!failed)
           failure = reply.ok() ? reply->log() + reply->error() : reply.status().message();
+        failed |= !absl::IsFailedPrecondition(reply.status());
       }
     }
-    return outcome;
+    return failed ? kFailed : outcome;
   }
 
  private:
@@ -120,8 +153,7 @@ absl::StatusOr<WarmReport> Warm(const Arguments& arguments) {
     CUJIT_ASSIGN_OR_RETURN(std::string number, NumberOf(arch));
     targets.insert(std::move(number));
   }
-  const std::vector<std::string> numbers =
-      targets.empty() ? std::vector<std::string>(1) : std::vector(targets.begin(), targets.end());
+
   const std::string& path = arguments.inputs[0];
   const absl::StatusOr<std::string> bytes =
       path == "-" ? ReadAll(STDIN_FILENO, "standard input") : ReadFile(path);
@@ -132,7 +164,8 @@ absl::StatusOr<WarmReport> Warm(const Arguments& arguments) {
   const Warmer warmer(arguments, *recording);
   CUJIT_ASSIGN_OR_RETURN(const v1::GetStatsResponse stats,
                          warmer.client().GetStats({.timeout = arguments.timeout}));
-  const size_t total = recording->compiles.size() * numbers.size();
+  const std::vector<Task> tasks = TasksOf(*recording, targets);
+  const size_t total = tasks.size();
   std::atomic<size_t> next = 0;
   std::array<std::atomic<uint64_t>, 3> counts{};
   std::mutex mutex;
@@ -145,9 +178,7 @@ absl::StatusOr<WarmReport> Warm(const Arguments& arguments) {
       thread = std::jthread([&] {
         for (size_t i = 0; (i = next++) < total;) {
           std::string failure;
-          const Warmer::Outcome outcome =
-              warmer.Warm(recording->compiles[i % recording->compiles.size()],
-                          numbers[i / recording->compiles.size()], failure);
+          const Warmer::Outcome outcome = warmer.Warm(*tasks[i].compile, tasks[i].number, failure);
           ++counts[outcome];
           const std::lock_guard lock(mutex);
           if (outcome == Warmer::kFailed) failures.insert(failure);

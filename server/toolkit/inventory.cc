@@ -91,7 +91,7 @@ std::string Toolkit::Name() const {
 std::string Inventory::Missing(std::string_view what, std::string_view packages) const {
   std::string text =
       absl::StrCat("there is no ", what, ". Install ", packages,
-                   ", or name a toolkit with --toolkit or CUDA_HOME. Places tried: ",
+                   ", or name its folder with CUDA_HOME or cujitd --toolkit. Places tried: ",
                    places_tried.empty() ? "none" : absl::StrJoin(places_tried, ", "), ".");
   for (const std::string& problem : problems) absl::StrAppend(&text, " ", problem, ".");
   return text;

@@ -136,6 +136,29 @@ TEST_F(Running, AWarmedRecordingLeavesTheFirstRunNothingToCompile) {
   EXPECT_EQ(daemon.Stats().compiles(), compiles);
 }
 
+TEST_F(Running, WarmingSaysWhatItCouldNotDo) {
+  ASSERT_EQ(Execute(Served(Caller({"flag=-Iinc", "compile=t.cu"}), {"--record", "saved"})).status,
+            0);
+  const Outcome untargeted = daemon.Run({"warm", "saved", "--arch", "sm_80", "sm_90"});
+  EXPECT_EQ(untargeted.out, "0 compiled, 1 already cached, 0 failed\n");
+  EXPECT_TRUE(Contains(untargeted.err, "--arch does not apply to 1 "));
+
+  files.Write("inc/value.h", "#error no longer\n");
+  const Outcome broken = daemon.Run({"warm", "saved"});
+  EXPECT_EQ(broken.status, 1);
+  EXPECT_TRUE(Contains(broken.err, "no longer"));
+}
+
+TEST_F(Running, TheToolkitIsBesideTheDropInEvenIfTheDaemonsFolderHasASpace) {
+  const Scratch folder;
+  std::filesystem::create_directory_symlink(daemon.dir(), folder / "a b");
+  Command command = daemon.Cli({"run", "--nvrtc", PinnedToolkit() + "/lib/libnvrtc.so.13", "--",
+                                "sh", "-c", "ls \"${LD_PRELOAD%/*}/..\""});
+  command.environment = {"CUJIT_DIR=" + folder / "a b", "TMPDIR=" + folder.path()};
+  const Outcome outcome = Execute(command);
+  EXPECT_TRUE(Contains(outcome.out, "include\n")) << outcome.err;
+}
+
 TEST_F(Running, ARecordingOfFormat1Opens) {
   const std::string golden = Slurp(Runfile("tests/dropin/recording-1.bin"));
   files.Write("golden", golden);
