@@ -1,5 +1,6 @@
 // Sharing, cancelling, crashing and stopping.
 
+#include <sys/resource.h>
 #include <csignal>
 #include <future>
 #include <list>
@@ -142,12 +143,13 @@ TEST(Workers, AClientWithAThousandQueuedCompilesDoesNotHoldUpAnothersOne) {
   }
 }
 
-TEST(Workers, HaveAnEmptyEnvironmentAndLeaveWhenIdle) {
+TEST(Workers, HaveAnEmptyEnvironmentAndALowerPriorityAndLeaveWhenIdle) {
   const Daemon daemon({.flags = {"--worker-idle-timeout=50ms"}});
   daemon.Capabilities();
   Stream held(daemon.socket(), Held(), Value(1));
   ASSERT_TRUE(held.AwaitQuestion());
   EXPECT_EQ(Slurp("/proc/" + std::to_string(BusyWorker(daemon)) + "/environ"), "");
+  EXPECT_GT(getpriority(PRIO_PROCESS, BusyWorker(daemon)), getpriority(PRIO_PROCESS, daemon.pid()));
   EXPECT_TRUE(Succeeds(held.Finish()));
   EXPECT_TRUE(Eventually([&] { return ChildrenOf(daemon.pid()).empty(); }));
 }

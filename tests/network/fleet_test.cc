@@ -346,7 +346,8 @@ TEST_F(Fleet, AServerThatIsSlowOrTalksNonsenseIsSkippedUntilItMends) {
   std::string nested;
   for (int i = 0; i < 500'000; ++i) nested += "*1\r\n";
   const std::pair<std::string, std::string> faults[] = {
-      {"slow", "too slowly"},
+      // Too slowly, or not in time: that depends on how many pieces the answer comes in.
+      {"slow", "answer"},
       {"HTTP/1.1 400 Bad Request\r\n\r\n", "not of the Redis protocol"},
       {nested + ":1\r\n", "not of the Redis protocol"},
       {"$1000\r\ncut short", "did not answer in time"}};
