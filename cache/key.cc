@@ -77,7 +77,7 @@ void AppendMessage(const Message& message, std::string& out) {
 
 Key Key::Of(const Message& description) {
   std::string material;
-  material.reserve(description.ByteSizeLong() + 1024);
+  material.reserve(description.ByteSizeLong() + 512);
   AppendNumber(kRecipeVersion, material);
   AppendMessage(description, material);
   std::string hash = FastHash(material);

@@ -107,6 +107,20 @@ FrameSocket::Result FrameSocket::Fill(size_t wanted) {
   return kOk;
 }
 
+void FrameSocket::AwaitEagerly() {
+  using std::chrono::steady_clock;
+  constexpr int kLongestPause = 1024;
+  if (begin_ != end_ || (calls_to_skip_ > 0 && calls_to_skip_-- > 0)) return;
+  for (const auto end = steady_clock::now() + std::chrono::microseconds(100);
+       steady_clock::now() < end;) {
+    if (pollfd waiter = {.fd = fd_, .events = POLLIN}; poll(&waiter, 1, 0) == 0) continue;
+    pause_ /= 2;
+    return;
+  }
+  calls_to_skip_ = pause_;
+  pause_ = std::min(4 * pause_ + 1, kLongestPause);
+}
+
 FrameSocket::Result FrameSocket::AwaitFrame(size_t& size) {
   if (const Result result = Fill(kPrefixSize); result != kOk) return result;
   uint32_t prefix = 0;

@@ -26,6 +26,10 @@ class FrameSocket {
   // Says, without waiting, whether the peer is still there, and if `send` shows it an empty frame.
   bool Pulse(bool send) const;
 
+  // Polls for a tenth of a millisecond at most, for a reply that may come sooner than a sleeping
+  // thread wakes. Each time that is in vain it stays away for longer.
+  void AwaitEagerly();
+
   // Waits for the next frame's length. After kSilent it can be called again.
   Result AwaitFrame(size_t& size);
   // `body` is good until the next of these three calls. After kSilent it can be called again.
@@ -42,6 +46,8 @@ class FrameSocket {
 
   int fd_;
   int64_t patience_ = 0;
+  int calls_to_skip_ = 0;
+  int pause_ = 0;
   std::unique_ptr<char[]> buffer_;
   size_t capacity_ = 0;
   // What has been read and not yet taken.

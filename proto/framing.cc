@@ -24,9 +24,12 @@ absl::Status SendMessage(const FrameSocket& socket, const google::protobuf::Mess
                          size_t limit) {
   const size_t size = message.ByteSizeLong();
   if (size > limit) return TooLarge(size, limit);
-  const auto bytes = std::make_unique_for_overwrite<uint8_t[]>(size);
-  message.SerializeWithCachedSizesToArray(bytes.get());
-  return ToStatus(socket.Send({reinterpret_cast<const char*>(bytes.get()), size}));
+  uint8_t small[16 << 10];
+  const auto large =
+      size > sizeof small ? std::make_unique_for_overwrite<uint8_t[]>(size) : nullptr;
+  uint8_t* bytes = large != nullptr ? large.get() : small;
+  message.SerializeWithCachedSizesToArray(bytes);
+  return ToStatus(socket.Send({reinterpret_cast<const char*>(bytes), size}));
 }
 
 absl::Status ReceiveMessage(FrameSocket& socket, google::protobuf::MessageLite& message,

@@ -30,7 +30,7 @@ namespace {
 
 constexpr size_t kMaxIdle = 64;
 
-// Never destroyed: a program may compile while it exits.
+// Never destroyed: a program may compile while it exits. The idle links come first.
 constinit std::mutex mutex;
 std::list<Connection::Link>* links = nullptr;
 pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -60,31 +60,35 @@ void Connection::OnFork(void (*callback)()) {
 Connection::Connection(const std::string& path) {
   pthread_once(&once, SetUp);
   const std::lock_guard lock(mutex);
-  for (auto next = links->begin(); next != links->end();) {
-    const auto link = next++;
-    if (!link->idle) continue;
-    if (link->IsStillOurs()) {
-      link->idle = false;
-      link_ = &*link;
-      reused_ = true;
+  while (!links->empty() && links->front().idle) {
+    if (links->front().IsStillOurs()) {
+      link_ = links->begin();
+      link_->idle = false;
+      links->splice(links->end(), *links, link_);
+      valid_ = reused_ = true;
       return;
     }
-    links->erase(link);
+    links->pop_front();
   }
   ucred daemon{};
   UniqueFd socket = common::ConnectTo(path, daemon);
   struct stat info;
   if (!socket.valid() || fstat(socket.get(), &info) != 0) return;
-  link_ = &links->emplace_back(FrameSocket(socket.Release()), info.st_ino, daemon.uid == geteuid());
+  link_ = links->emplace(links->end(), FrameSocket(socket.Release()), info.st_ino,
+                         daemon.uid == geteuid());
+  valid_ = true;
 }
 
 Connection::~Connection() {
-  if (link_ == nullptr) return;
+  if (!valid_) return;
   const std::lock_guard lock(mutex);
   link_->idle = keep_ && links->size() <= kMaxIdle;
-  if (link_->idle) return;
+  if (link_->idle) {
+    links->splice(links->begin(), *links, link_);
+    return;
+  }
   link_->Close();
-  links->remove_if([this](const Link& link) { return &link == link_; });
+  links->erase(link_);
 }
 
 FrameSocket& Connection::frames() { return link_->frames; }

@@ -1,6 +1,7 @@
 #ifndef CUJIT_CLIENT_DROPIN_CONNECTIONS_H_
 #define CUJIT_CLIENT_DROPIN_CONNECTIONS_H_
 
+#include <list>
 #include <memory>
 #include <string>
 
@@ -20,7 +21,7 @@ class Connection {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
-  bool valid() const { return link_ != nullptr; }
+  bool valid() const { return valid_; }
   bool reused() const { return reused_; }
   FrameSocket& frames();
   bool same_user() const;
@@ -34,7 +35,8 @@ class Connection {
   struct Link;
 
  private:
-  Link* link_ = nullptr;
+  std::list<Link>::iterator link_;
+  bool valid_ = false;
   bool reused_ = false;
   bool keep_ = false;
 };

@@ -106,6 +106,7 @@ std::optional<Failure> Converse(Connection& connection, const Exchange& exchange
   frames.SetPatience(kPatienceMilliseconds);
   // A daemon that has closed the connection may have said why.
   FrameSocket::Result result = frames.Send(exchange.request);
+  frames.AwaitEagerly();
   for (std::string_view frame; (result == FrameSocket::kOk || result == FrameSocket::kClosed) &&
                                (result = frames.Receive(frame)) == FrameSocket::kOk;) {
     if (frame.empty()) continue;

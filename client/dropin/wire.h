@@ -12,6 +12,7 @@ namespace cujit::dropin {
 
 class Writer {
  public:
+  Writer() { bytes_.reserve(1000); }
   void Number(uint32_t field, uint64_t value) {
     Varint(field << 3);
     Varint(value);
