@@ -144,8 +144,9 @@ TEST(AsPeopleSaveIt, SourcesAndHeadersGiveTheCleanResultThroughTheApi) {
   const std::string cubin = MakeCubin(clean);
   for (const std::string& saved :
        {"\xef\xbb\xbf" + clean, absl::StrReplaceAll(clean, {{"\n", "\r\n"}}),
-        clean + std::string(3, '\0'), "// caf\xe9\n" + clean, "// 日本語\n" + clean, "// \x95\x5c\n" + clean.substr(clean.find("extern")),
-        Utf16(clean, false), Utf16(clean, true)}) {
+        clean + std::string(3, '\0'), "// caf\xe9\n" + clean, "// 日本語\n" + clean,
+        "// \x95\x5c\n" + clean.substr(clean.find("extern")), Utf16(clean, false),
+        Utf16(clean, true)}) {
     const std::string path = daemon.scratch().Write("mes en-têtes/k.txt", saved);
     v1::CompileRequest carried = Request({"#include <k.h>\n"});
     v1::Header& header = *carried.mutable_inputs(0)->add_headers();
