@@ -110,7 +110,11 @@ FrameSocket::Result FrameSocket::Fill(size_t wanted) {
 void FrameSocket::AwaitEagerly() {
   using std::chrono::steady_clock;
   constexpr int kLongestPause = 1024;
-  if (begin_ != end_ || (calls_to_skip_ > 0 && calls_to_skip_-- > 0)) return;
+  if (begin_ != end_) return;
+  if (calls_to_skip_ > 0) {
+    --calls_to_skip_;
+    return;
+  }
   for (const auto end = steady_clock::now() + std::chrono::microseconds(100);
        steady_clock::now() < end;) {
     if (pollfd waiter = {.fd = fd_, .events = POLLIN}; poll(&waiter, 1, 0) == 0) continue;
