@@ -5,6 +5,7 @@
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <vector>
@@ -32,6 +33,13 @@ class NoLog : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
+// A full store of the default size has thousands of files, and opening one costs more than a hit.
+int MostOpenFiles() {
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  return static_cast<int>(std::clamp<rlim_t>(descriptors.rlim_cur / 4, 64, 8192));
+}
+
 }  // namespace
 
 struct Database::State {
@@ -57,7 +65,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
   options.create_missing_column_families = true;
   options.info_log = std::make_shared<NoLog>();
   options.allow_fallocate = false;
-  options.max_open_files = 256;
+  options.max_open_files = MostOpenFiles();
   options.max_file_opening_threads = 1;
   options.max_total_wal_size = 2 * buffer_bytes;
   options.max_manifest_file_size = buffer_bytes;
@@ -67,6 +75,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
 
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache(buffer_bytes);
+  table.data_block_index_type = rocksdb::BlockBasedTableOptions::kDataBlockBinaryAndHash;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   rocksdb::ColumnFamilyOptions family;
   family.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
@@ -79,10 +88,16 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
   family.max_bytes_for_level_base = 2 * file_bytes;
   // A compaction holds its inputs and its outputs on disk at once.
   family.max_compaction_bytes = 3 * file_bytes;
+  family.memtable_whole_key_filtering = true;
+  family.memtable_prefix_bloom_size_ratio = 0.02;
+  // Its rows are mostly hashes.
+  rocksdb::ColumnFamilyOptions index = family;
+  index.compression = rocksdb::kNoCompression;
+  index.compression_per_level = {index.compression};
 
   auto state = std::make_unique<State>();
   CUJIT_RETURN_IF_ERROR(Convert(rocksdb::DB::Open(
-      options, path, {{rocksdb::kDefaultColumnFamilyName, family}, {"data", family}},
+      options, path, {{rocksdb::kDefaultColumnFamilyName, index}, {"data", family}},
       &state->families, &state->db)));
   return std::unique_ptr<Database>(new Database(std::move(state)));
 }
