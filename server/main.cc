@@ -58,6 +58,8 @@ sigset_t PrepareProcess() {
   // Left to adapt, glibc keeps up to 64 MiB of freed messages in each thread's arena.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   mallopt(M_TRIM_THRESHOLD, 2 << 20);
+  // Each arena grows to its own peak, and by default there are eight for each CPU.
+  mallopt(M_ARENA_MAX, 16);
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
   for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&stop_signals, number);
@@ -69,7 +71,7 @@ sigset_t PrepareProcess() {
 std::string AwaitEnd(const sigset_t& stop_signals, Service& service, absl::Duration idle_timeout,
                      const UniqueFd& lock) {
   constexpr absl::Duration kTick = absl::Seconds(1);
-  for (uint64_t quiet_ticks = 0;;) {
+  for (uint64_t ticks = 1, quiet_ticks = 0;; ++ticks) {
     const timespec wait = absl::ToTimespec(std::min(kTick, idle_timeout));
     if (sigtimedwait(&stop_signals, nullptr, &wait) > 0) return "asked to stop";
     const absl::Duration idle = service.IdleFor();
@@ -78,9 +80,9 @@ std::string AwaitEnd(const sigset_t& stop_signals, Service& service, absl::Durat
     if (struct stat info; fstat(lock.get(), &info) == 0 && info.st_nlink == 0)
       return "its folder was removed";
     service.Trim();
-    // Once at the start of a quiet spell, and then now and again for what Trim has freed.
+    // At the start of a quiet spell, and now and again, since a busy daemon never has one.
     quiet_ticks = idle >= kTick ? quiet_ticks + 1 : 0;
-    if (quiet_ticks % 30 == 1) malloc_trim(0);
+    if (quiet_ticks == 1 || ticks % 15 == 0) malloc_trim(0);
   }
 }
 
