@@ -7,7 +7,6 @@ namespace cujit {
 namespace {
 
 constexpr std::string_view kRejectionMark = "cujit/rejection";
-constexpr std::string_view kWouldBlock = "this would have to wait";
 
 }  // namespace
 
@@ -21,14 +20,8 @@ bool IsRejection(const absl::Status& status) {
   return status.GetPayload(kRejectionMark).has_value();
 }
 
-absl::Status WouldBlock() { return absl::UnimplementedError(kWouldBlock); }
-
-bool IsWouldBlock(const absl::Status& status) {
-  return absl::IsUnimplemented(status) && status.message() == kWouldBlock;
-}
-
 absl::Status WithContext(const absl::Status& status, std::string_view context) {
-  if (status.ok() || IsWouldBlock(status)) return status;
+  if (status.ok()) return status;
   const std::string message = absl::StrCat(context, ": ", status.message());
   return IsRejection(status) ? Rejection(message) : absl::Status(status.code(), message);
 }

@@ -14,10 +14,6 @@ namespace cujit {
 absl::Status Rejection(std::string_view reason);
 bool IsRejection(const absl::Status& status);
 
-// From work that was told not to wait, and would have to.
-absl::Status WouldBlock();
-bool IsWouldBlock(const absl::Status& status);
-
 // `status` with "context: " before its message.
 absl::Status WithContext(const absl::Status& status, std::string_view context);
 

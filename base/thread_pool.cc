@@ -13,14 +13,14 @@ constexpr std::chrono::seconds kIdleLifetime{5};
 }  // namespace
 
 ThreadPool::~ThreadPool() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   closing_ = true;
   task_added_.notify_all();
-  thread_left_.wait(lock, [this] { return threads_ == 0; });
+  while (threads_ > 0) thread_left_.wait(mutex_);
 }
 
 bool ThreadPool::Run(std::function<void()> task) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (tasks_.size() >= idle_threads_ && threads_ < max_threads_) {
     try {
       std::thread(&ThreadPool::Work, this).detach();
@@ -34,24 +34,21 @@ bool ThreadPool::Run(std::function<void()> task) {
   return true;
 }
 
-size_t ThreadPool::Queued() const {
-  const std::lock_guard lock(mutex_);
-  return tasks_.size();
-}
-
 void ThreadPool::Work() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (true) {
     ++idle_threads_;
-    task_added_.wait_for(lock, kIdleLifetime, [this] { return !tasks_.empty() || closing_; });
+    task_added_.wait_for(mutex_, kIdleLifetime, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return !tasks_.empty() || closing_;
+    });
     --idle_threads_;
     if (tasks_.empty()) break;
     std::function<void()> task = std::move(tasks_.front());
     tasks_.pop_front();
-    lock.unlock();
+    lock.Unlock();
     task();
     task = nullptr;
-    lock.lock();
+    lock.Lock();
   }
   --threads_;
   thread_left_.notify_all();

@@ -1,11 +1,11 @@
 #ifndef CUJIT_BASE_THREAD_POOL_H_
 #define CUJIT_BASE_THREAD_POOL_H_
 
-#include <condition_variable>
 #include <cstddef>
 #include <deque>
 #include <functional>
-#include <mutex>
+
+#include "base/mutex.h"
 
 namespace cujit {
 
@@ -20,20 +20,17 @@ class ThreadPool {
   // False, with the task dropped, only if the system would give the pool no thread at all.
   [[nodiscard]] bool Run(std::function<void()> task);
 
-  // Tasks that wait for a thread.
-  size_t Queued() const;
-
  private:
   void Work();
 
   const size_t max_threads_;
-  mutable std::mutex mutex_;
-  std::condition_variable task_added_;
-  std::condition_variable thread_left_;
-  std::deque<std::function<void()>> tasks_;
-  size_t threads_ = 0;
-  size_t idle_threads_ = 0;
-  bool closing_ = false;
+  Mutex mutex_;
+  CondVar task_added_;
+  CondVar thread_left_;
+  std::deque<std::function<void()>> tasks_ ABSL_GUARDED_BY(mutex_);
+  size_t threads_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t idle_threads_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace cujit

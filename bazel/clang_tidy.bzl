@@ -6,6 +6,7 @@ _STANDARDS = {"c": "-std=gnu17", "cc": "-std=c++20"}
 
 _FLAGS = [
     "-DNDEBUG",
+    "-Wthread-safety",
     "--target=" + TRIPLE,
     "--sysroot=%s/%s/sysroot" % (PREFIX, TRIPLE),
     "--gcc-toolchain=" + PREFIX,

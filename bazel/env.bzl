@@ -15,6 +15,9 @@ def _impl(ctx):
     prefix = ctx.getenv("CUJIT_BUILD_ENV") or fail("CUJIT_BUILD_ENV is not set: run ./bazelw")
     for tool in ["protoc", "grpc_cpp_plugin", "clang-tidy"]:
         ctx.symlink(ctx.path(prefix + "/bin/" + tool).realpath, "bin/" + tool)
+
+    # The sanitizers know a symbolizer by its file name, and the environment has no llvm-symbolizer.
+    ctx.symlink("%s/bin/%s-addr2line" % (prefix, _TRIPLE), "bin/addr2line")
     ctx.symlink(Label("//bazel:prebuilt_abi.h"), "prebuilt_abi.h")
 
     # CLI11 is header-only; compiling its bodies once keeps them out of the files that use it.

@@ -26,6 +26,8 @@ def _impl(ctx):
         arguments = flags + ["-x", "c++-header", header.path, "-o", compiled.path],
         inputs = inputs,
         outputs = [compiled],
+        # Clang records the absolute path of each source, and this one is right in every sandbox.
+        env = {"PWD": "/proc/self/cwd"} if toolchain.compiler == "clang" else {},
         mnemonic = "CppPrecompile",
     )
     return [DefaultInfo(files = depset([compiled], transitive = [inputs]))]

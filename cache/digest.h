@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/cord.h"
 #include "base/status.h"
 
 namespace cujit::cache {
@@ -13,6 +14,7 @@ namespace cujit::cache {
 class Digest {
  public:
   static Digest Of(std::string_view data);
+  static Digest Of(const absl::Cord& data);
   // Takes either case.
   static absl::StatusOr<Digest> FromHex(std::string_view hex);
 
@@ -28,6 +30,7 @@ class Digest {
 // XXH3-128 in its canonical 16 bytes. Fast, and proof against accidents only.
 inline constexpr size_t kFastHashSize = 16;
 std::string FastHash(std::string_view data, std::string_view salt = {});
+std::string FastHash(const absl::Cord& data);
 
 }  // namespace cujit::cache
 

@@ -13,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/bytes.h"
 
 namespace cujit::cache {
 namespace {
@@ -23,8 +24,8 @@ constexpr milliseconds kLeaseLifetime{4000};
 // How often leases are renewed and a skipped server is tried.
 constexpr milliseconds kPeriod{1000};
 constexpr absl::Duration kLongestWaitForALease = absl::Minutes(2);
-// The first may die. But results that suit nobody else, such as errors, must not put the whole
-// fleet in single file.
+// The first may die. But outcomes that suit nobody else, such as those of other headers, must
+// not put the whole fleet in single file.
 constexpr size_t kMostHoldersToWaitFor = 2;
 constexpr size_t kMaxQueuedBytes = 256 << 20;
 constexpr size_t kExpirySize = sizeof(uint64_t);
@@ -36,6 +37,8 @@ constexpr char kRenew[] =
 constexpr char kRelease[] =
     "return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('DEL', KEYS[1])";
 
+// Format 2 added entries under new keys and left the other records as they were, so nodes of both
+// formats share one set of names.
 std::string Name(std::string_view kind, std::string_view digest) {
   return absl::StrCat("cujit:1:", kind, ":", absl::BytesToHexString(digest));
 }
@@ -68,7 +71,7 @@ Fleet::Fleet(std::unique_ptr<Redis> redis, Options options)
 
 Fleet::~Fleet() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closing_ = true;
   }
   changed_.notify_all();
@@ -76,10 +79,10 @@ Fleet::~Fleet() {
 }
 
 std::vector<Redis::Reply> Fleet::Run(const Commands& commands) {
-  if (const std::lock_guard lock(mutex_); !stats_.problem.empty())
+  if (const MutexLock lock(mutex_); !stats_.problem.empty())
     return std::vector<Redis::Reply>(commands.size());
   absl::StatusOr<std::vector<Redis::Reply>> replies = redis_->Run(commands);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (replies.ok()) {
     for (const Redis::Reply& reply : *replies) {
       if (reply.error.empty()) continue;
@@ -114,7 +117,7 @@ std::optional<std::string> Fleet::Verify(const std::string& name, std::string re
       return record;
     }
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   LOG_IF(WARNING, stats_.rejected_records++ == 0)
       << "The shared cache's " << name << " is damaged or was signed with another key";
   return std::nullopt;
@@ -126,33 +129,37 @@ std::optional<std::string> Fleet::Get(std::string_view kind, const std::string& 
   return record ? Verify(name, *std::move(record)) : std::nullopt;
 }
 
-std::shared_ptr<const Artifact> Fleet::FindArtifact(const Digest& digest) {
-  std::optional<std::string> bytes = Get("artifact", std::string(digest.bytes()));
-  return bytes ? Artifact::Of(*std::move(bytes)) : nullptr;
+std::optional<std::string> Fleet::FindOutput(const Digest& digest) {
+  return Get("artifact", std::string(digest.bytes()));
 }
 
-std::optional<Fleet::Found> Fleet::Find(const std::string& name, Cache::ManifestCheck holds) {
-  Redis::Reply reply = std::move(Run({{"LRANGE", name, "0", absl::StrCat(kMaxCandidates - 1)}})[0]);
+absl::StatusOr<EntryPtr> Fleet::Find(const Key& key, ManifestCheck holds) {
+  const std::string name = Name("entry", key.digest().bytes());
+  Redis::Reply reply =
+      std::move(Run({{"LRANGE", name, "0", absl::StrCat(kMaxEntriesOfAKey - 1)}})[0]);
   if (reply.error.starts_with("WRONGTYPE")) Queue({{"DEL", name}});
   for (std::string& record : reply.items) {
     const std::optional<std::string> payload = Verify(name, std::move(record));
     Candidate candidate;
     if (!payload || !candidate.ParseFromString(*payload)) continue;
-    auto manifest = std::make_shared<Manifest>();
-    const std::optional<std::string> rows =
+    const std::optional<std::string> bytes =
         candidate.manifest().empty() ? "" : Get("manifest", candidate.manifest());
-    if (!rows || !manifest->record.ParseFromString(*rows) || !holds(*manifest).value_or(false))
-      continue;
-    std::optional<Result> result = FromCandidate(candidate, [&](const std::string& digest) {
-      std::optional<std::string> bytes = Get("artifact", digest);
-      return bytes ? Artifact::Of(*std::move(bytes)) : nullptr;
+    ManifestRecord rows;
+    if (!bytes || !rows.ParseFromString(*bytes)) continue;
+    std::shared_ptr<const Manifest> manifest = Manifest::Of(std::move(rows));
+    CUJIT_ASSIGN_OR_RETURN(const bool matches, holds(*manifest));
+    if (!matches) continue;
+    EntryPtr entry = FromCandidate(candidate, std::move(manifest), [&](const std::string& digest) {
+      return Get("artifact", digest);
     });
-    if (result) return Found{std::move(manifest), *std::move(result)};
+    if (entry != nullptr) return entry;
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 bool Fleet::TryLease(const std::string& name, Lease& lease) {
+  // A second job of this node's with that key reads other files, so the first is of no use to it.
+  if (const MutexLock lock(mutex_); leases_.contains(name)) return true;
   const std::vector<Redis::Reply> replies =
       Run({{"SET", name, node_, "NX", "PX", absl::StrCat(kLeaseLifetime.count())}, {"PTTL", name}});
   if (!replies[0].text) {
@@ -161,65 +168,64 @@ bool Fleet::TryLease(const std::string& name, Lease& lease) {
     return !absl::SimpleAtoi(replies[1].text.value_or(""), &left) || !replies[0].error.empty() ||
            left == -1 || left > kLeaseLifetime.count();
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   leases_.insert(name);
   lease = Lease(this, [name](Fleet* fleet) {
-    // In this order, since once it is released another flight of this node may take it.
-    std::unique_lock held(fleet->mutex_);
+    // In this order, since once it is released another job of this node may take it.
+    MutexLock held(fleet->mutex_);
     fleet->leases_.erase(name);
-    held.unlock();
+    held.Unlock();
     fleet->Queue({{"EVAL", kRelease, "1", name, fleet->node_}});
   });
   return true;
 }
 
-std::optional<Fleet::Found> Fleet::FindOrLease(const Key& key, Cache::ManifestCheck holds,
-                                               const std::stop_token& stop, Lease& lease) {
-  const Digest digest = Digest::Of(key.material());
-  const std::string entry = Name("entry", digest.bytes());
-  const std::string lease_name = Name("lease", digest.bytes());
+EntryPtr Fleet::FindOrLease(const Key& key, absl::FunctionRef<EntryPtr()> find,
+                            const std::stop_token& stop, Lease& lease) {
+  const std::string lease_name = Name("lease", key.digest().bytes());
   absl::flat_hash_set<std::string> holders;
   const absl::Time give_up = absl::Now() + kLongestWaitForALease;
-  std::optional<Found> found;
+  EntryPtr found;
   for (absl::Duration pause = absl::Milliseconds(5);
-       !(found = Find(entry, holds)) && !stop.stop_requested() && absl::Now() < give_up;
+       !(found = find()) && !stop.stop_requested() && absl::Now() < give_up;
        pause = std::min(pause * 2, absl::Milliseconds(100))) {
     if (TryLease(lease_name, lease)) {
-      if (lease != nullptr) found = Find(entry, holds);  // Its last holder may have just finished.
+      if (lease != nullptr) found = find();  // Its last holder may have just finished.
       break;
     }
     if (const auto holder = Run({{"GET", lease_name}})[0].text) holders.insert(*holder);
     if (holders.size() > kMostHoldersToWaitFor) break;
     absl::SleepFor(pause);
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++(found ? stats_.hits : stats_.misses);
   return found;
 }
 
-void Fleet::Publish(const Key& key, const Manifest& manifest, const Result& result) {
-  const std::string rows = manifest.record.SerializeAsString();
-  Candidate candidate = ToCandidate(result, rows);
-  candidate.clear_user();  // A number means nothing on another node.
+bool Fleet::Insert(const Key& key, const EntryPtr& entry) {
+  Candidate candidate = ToCandidate(*entry);
+  candidate.clear_user();  // Another node must not take this node's users for its own.
   const std::string seconds =
       absl::StrCat(std::max<int64_t>(1, absl::ToInt64Seconds(options_.lifetime)));
   Commands commands;
   const auto set = [&](const std::string& name, std::string_view payload) {
     commands.push_back({"SET", name, std::string(payload), "EX", seconds});
   };
-  set(Name("artifact", candidate.artifact()), result.artifact->bytes);
-  if (result.ptx != nullptr) set(Name("artifact", candidate.ptx()), result.ptx->bytes);
-  if (!rows.empty()) set(Name("manifest", candidate.manifest()), rows);
-  const std::string entry = Name("entry", Digest::Of(key.material()).bytes());
-  commands.push_back({"LPUSH", entry, candidate.SerializeAsString()});
-  commands.push_back({"LTRIM", entry, "0", absl::StrCat(kMaxCandidates - 1)});
-  commands.push_back({"EXPIRE", entry, seconds});
+  for (const v1::Output& output : entry->outcome.outputs())
+    set(Name("artifact", output.digest()), BytesOf(output.data()));
+  if (!candidate.manifest().empty())
+    set(Name("manifest", candidate.manifest()), entry->manifest->record().SerializeAsString());
+  const std::string list = Name("entry", key.digest().bytes());
+  commands.push_back({"LPUSH", list, candidate.SerializeAsString()});
+  commands.push_back({"LTRIM", list, "0", absl::StrCat(kMaxEntriesOfAKey - 1)});
+  commands.push_back({"EXPIRE", list, seconds});
   Queue(std::move(commands));
+  return true;
 }
 
 void Fleet::Queue(Commands commands) {
   const size_t size = SizeOf(commands);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!stats_.problem.empty() || queued_bytes_ + size > kMaxQueuedBytes) return;
   queued_bytes_ += size;
   queue_.push_back(std::move(commands));
@@ -228,16 +234,18 @@ void Fleet::Queue(Commands commands) {
 
 void Fleet::Maintain() {
   Run({{"PING"}});  // So that a wrong address or password shows at once, and delays no request.
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   for (auto due = std::chrono::steady_clock::now() + kPeriod; !closing_ || !queue_.empty();) {
-    changed_.wait_until(lock, due, [this] { return closing_ || !queue_.empty(); });
+    changed_.wait_until(mutex_, due, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return closing_ || !queue_.empty();
+    });
     Commands commands;
     if (!queue_.empty()) {
       commands = std::move(queue_.front());
       queue_.pop_front();
       queued_bytes_ -= SizeOf(commands);
     }
-    const bool publishes = !commands.empty() && commands[0][0] == "SET";
+    const bool publishes = !commands.empty() && commands[0][0] != "EVAL" && commands[0][0] != "DEL";
     const bool is_due = std::chrono::steady_clock::now() >= due;
     if (is_due) {
       due = std::chrono::steady_clock::now() + kPeriod;
@@ -246,7 +254,7 @@ void Fleet::Maintain() {
             {"EVAL", kRenew, "1", lease, node_, absl::StrCat(kLeaseLifetime.count())});
     }
     const bool probe = is_due && !closing_ && !stats_.problem.empty();
-    lock.unlock();
+    lock.Unlock();
     // Signed here, since hashing a large result would otherwise be on the request's path.
     for (Redis::Command& command : commands) {
       if (command[0] == "SET" || command[0] == "LPUSH") command[2] = Sign(command[1], command[2]);
@@ -254,7 +262,7 @@ void Fleet::Maintain() {
     const std::vector<Redis::Reply> replies =
         commands.empty() ? std::vector<Redis::Reply>() : Run(commands);
     const bool recovered = probe && redis_->Run({{"PING"}}).ok();
-    lock.lock();
+    lock.Lock();
     stats_.writes +=
         publishes && replies[0].text &&
         std::ranges::all_of(replies, [](const Redis::Reply& one) { return one.error.empty(); });
@@ -264,7 +272,7 @@ void Fleet::Maintain() {
 }
 
 Fleet::Stats Fleet::GetStats() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return stats_;
 }
 

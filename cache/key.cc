@@ -3,83 +3,84 @@
 #include <endian.h>
 
 #include <cstdint>
-#include <vector>
 
-#include "absl/log/log.h"
-#include "cache/digest.h"
-#include "google/protobuf/descriptor.h"
-#include "google/protobuf/message.h"
+#include "base/bytes.h"
 
 namespace cujit::cache {
 namespace {
 
-using google::protobuf::FieldDescriptor;
-using google::protobuf::Message;
+// Raising it empties every cache. A mend that spoils only one tool's entries goes into that tool's
+// actions instead: see "Mending a wrong result" in docs/architecture.md.
+constexpr uint64_t kRecipe = 2;
 
-// Raise it when equal descriptions stop meaning equal results, as after mending a wrong result.
-constexpr uint64_t kRecipeVersion = 1;
+// Inputs are in the material as they are until they add up to this, which is faster than hashing
+// them with SHA-256. The others are there by their digests.
+constexpr size_t kMostInputBytes = 256 * 1024;
 
 void AppendNumber(uint64_t number, std::string& out) {
   number = htole64(number);
   out.append(reinterpret_cast<const char*>(&number), sizeof number);
 }
 
-void AppendMessage(const Message& message, std::string& out);
-
-// `index` is negative for a singular field.
-void AppendValue(const Message& message, const FieldDescriptor* field, int index,
-                 std::string& out) {
-  const google::protobuf::Reflection& get = *message.GetReflection();
-  const bool one = index < 0;
-  switch (field->cpp_type()) {
-    case FieldDescriptor::CPPTYPE_STRING: {
-      std::string scratch;
-      const std::string& text =
-          one ? get.GetStringReference(message, field, &scratch)
-              : get.GetRepeatedStringReference(message, field, index, &scratch);
-      AppendNumber(text.size(), out);
-      out.append(text);
-      return;
-    }
-    case FieldDescriptor::CPPTYPE_MESSAGE:
-      return AppendMessage(
-          one ? get.GetMessage(message, field) : get.GetRepeatedMessage(message, field, index),
-          out);
-    case FieldDescriptor::CPPTYPE_ENUM:
-      return AppendNumber(
-          one ? get.GetEnumValue(message, field) : get.GetRepeatedEnumValue(message, field, index),
-          out);
-    case FieldDescriptor::CPPTYPE_BOOL:
-      return AppendNumber(
-          one ? get.GetBool(message, field) : get.GetRepeatedBool(message, field, index), out);
-    case FieldDescriptor::CPPTYPE_UINT32:
-      return AppendNumber(
-          one ? get.GetUInt32(message, field) : get.GetRepeatedUInt32(message, field, index), out);
-    default:
-      LOG(FATAL) << field->full_name() << " has a type that keys do not cover";
-  }
+void AppendText(std::string_view text, std::string& out) {
+  AppendNumber(text.size(), out);
+  out.append(text);
 }
 
-// The number of fields, then for each its tag, its number of values, and the values.
-void AppendMessage(const Message& message, std::string& out) {
-  std::vector<const FieldDescriptor*> fields;
-  message.GetReflection()->ListFields(message, &fields);
-  AppendNumber(fields.size(), out);
-  for (const FieldDescriptor* field : fields) {
-    const int count = field->is_repeated() ? message.GetReflection()->FieldSize(message, field) : 1;
-    AppendNumber(field->number(), out);
-    AppendNumber(count, out);
-    for (int i = 0; i < count; ++i) AppendValue(message, field, field->is_repeated() ? i : -1, out);
-  }
+void AppendList(const google::protobuf::RepeatedPtrField<std::string>& list, std::string& out) {
+  AppendNumber(list.size(), out);
+  for (const std::string& text : list) AppendText(text, out);
 }
 
 }  // namespace
 
-Key Key::Of(const Message& description) {
-  std::string material;
-  material.reserve(description.ByteSizeLong() + 512);
-  AppendNumber(kRecipeVersion, material);
-  AppendMessage(description, material);
+Key Key::Of(const v1::Action& action) {
+  size_t input_bytes = 0;
+  for (const v1::ActionInput& input : action.inputs()) input_bytes += input.data().size();
+  std::string out;
+  out.reserve(std::min(input_bytes, kMostInputBytes) + 512);
+
+  AppendNumber(kRecipe, out);
+  AppendText(action.tool(), out);
+  AppendText(action.tool_build(), out);
+  AppendList(action.arguments(), out);
+  AppendList(action.environment(), out);
+  AppendText(action.working_directory(), out);
+  AppendNumber(action.properties_size(), out);
+  for (const v1::Property& property : action.properties()) {
+    AppendText(property.name(), out);
+    AppendText(property.value(), out);
+  }
+  AppendNumber(action.inputs_size(), out);
+  size_t room = kMostInputBytes;
+  for (const v1::ActionInput& input : action.inputs()) {
+    AppendText(input.name(), out);
+    AppendText(input.role(), out);
+    AppendList(input.tags(), out);
+    const std::string_view data = BytesOf(input.data());
+    AppendNumber(data.size(), out);
+    if (data.size() <= room) {
+      room -= data.size();
+      out.append(data);
+    } else if (input.digest().empty()) {
+      out.append(Digest::Of(data).bytes());
+    } else {
+      out.append(input.digest());
+    }
+  }
+  std::string hash = FastHash(out);
+  return {std::move(out), std::move(hash)};
+}
+
+Key Key::OfMaterial(const absl::Cord& material) {
+  Key key("", FastHash(material));
+  key.digest_ = Digest::Of(material);
+  return key;
+}
+
+Key Key::For(std::string_view user) const {
+  std::string material = material_;
+  AppendText(user, material);
   std::string hash = FastHash(material);
   return {std::move(material), std::move(hash)};
 }

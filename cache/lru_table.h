@@ -21,6 +21,10 @@ inline constexpr char kEntryTag = 'e';
 inline constexpr char kHistoryTag = 'h';
 inline constexpr char kManifestTag = 'm';
 
+inline std::string RecordKey(char tag, std::string_view name) {
+  return std::string(1, tag).append(name);
+}
+
 struct Record {
   std::string key;
   std::string_view value;

@@ -4,45 +4,56 @@
 #include <cstddef>
 #include <list>
 #include <memory>
-#include <mutex>
-#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/mutex.h"
+#include "cache/tier.h"
 
 namespace cujit::cache {
 
-// The most recently used records, decoded. Thread-safe, and never holds its lock across I/O.
-// A key's tag tells the type of its object.
-class MemoryTier {
+// The most recently used entries, ready to serve. It never waits for anything but `holds`.
+class MemoryTier : public Tier {
  public:
   explicit MemoryTier(size_t max_bytes) : max_bytes_(max_bytes) {}
 
-  template <typename T>
-  std::shared_ptr<const T> Find(std::string_view key) {
-    return std::static_pointer_cast<const T>(FindObject(key));
-  }
+  absl::StatusOr<EntryPtr> Find(const Key& key, ManifestCheck holds) override;
+  // An entry that would push out much of the tier is not kept.
+  bool Insert(const Key& key, const EntryPtr& entry) override;
+  void InsertCopy(const Key& key, const EntryPtr& entry) override;
 
-  // Replaces what `key` held. An object that would push out much of the tier is not kept.
-  void Insert(std::string_view key, std::shared_ptr<const void> object, size_t bytes);
-  void Erase(std::string_view key);
+  // `hash` is a Key's.
+  void Erase(std::string_view hash);
   void Clear();
 
  private:
   struct Item {
-    std::string key;
-    std::shared_ptr<const void> object;
-    size_t bytes;
+    Key key;
+    std::vector<EntryPtr> entries;  // Newest first.
+  };
+  using Items = std::list<Item>;
+  // Entries share manifests, so each is counted once.
+  struct ManifestUse {
+    size_t entries = 0;
+    size_t bytes = 0;
   };
 
-  std::shared_ptr<const void> FindObject(std::string_view key);
-  void EraseLocked(std::string_view key);
+  bool Put(const Key& key, const EntryPtr& entry, bool replace);
+  void MoveToFront(const Key& key);
+  void Charge(const Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Refund(const Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Remove(Items::iterator item) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const size_t max_bytes_;
-  std::mutex mutex_;
-  std::list<Item> items_;  // Most recent first.
-  absl::flat_hash_map<std::string_view, std::list<Item>::iterator> by_key_;
-  size_t bytes_ = 0;
+  // Only an insertion evicts, so an entry's uses between two of them need to be noted only once.
+  std::atomic<uint64_t> insertions_ = 1;
+
+  alignas(64) SharedMutex mutex_;
+  alignas(64) Items items_ ABSL_GUARDED_BY(mutex_);  // Most recently used first.
+  absl::flat_hash_map<std::string_view, Items::iterator> by_hash_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<const Manifest*, ManifestUse> manifests_ ABSL_GUARDED_BY(mutex_);
+  size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace cujit::cache

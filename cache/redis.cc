@@ -202,7 +202,7 @@ absl::StatusOr<std::unique_ptr<Redis::Connection>> Redis::Connect() const {
 
 absl::StatusOr<std::vector<Redis::Reply>> Redis::Run(const std::vector<Command>& commands) {
   std::unique_ptr<Connection> connection;
-  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+  if (const MutexLock lock(mutex_); !idle_.empty()) {
     connection = std::move(idle_.back());
     idle_.pop_back();
   }
@@ -212,7 +212,7 @@ absl::StatusOr<std::vector<Redis::Reply>> Redis::Run(const std::vector<Command>&
     absl::StatusOr<std::unique_ptr<Connection>> fresh = Connect();
     replies = fresh.ok() ? (connection = *std::move(fresh))->Run(commands) : fresh.status();
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   // A router may have dropped them all, and each would take its own time to find that out.
   if (!replies.ok()) idle_.clear();
   if (replies.ok() && idle_.size() < kMaxIdleConnections) idle_.push_back(std::move(connection));

@@ -2,11 +2,11 @@
 #define CUJIT_CACHE_REDIS_H_
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "cache/tls_stream.h"
 
 namespace cujit::cache {
@@ -46,8 +46,8 @@ class Redis {
   TlsStream::Context tls_;
   std::vector<Command> greeting_;
 
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Connection>> idle_;
+  Mutex mutex_;
+  std::vector<std::unique_ptr<Connection>> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cujit::cache

@@ -41,7 +41,8 @@ absl::Status ClaimFormat(const std::string& folder) {
                        Store::kFormat, ". Upgrade cujit, or use another CUJIT_DIR."));
     }
   }
-  // New, or the file is damaged. Every record is checked when read, whatever wrote it.
+  // New, damaged, or of format 1, whose records are upgraded as they are found. Every record is
+  // checked when read, whatever wrote it.
   return ReplaceFile(path, absl::StrCat(kFormatPrefix, Store::kFormat, "\n"));
 }
 
@@ -71,14 +72,14 @@ Store::Options FittedToTheDisk(Store::Options options) {
 }  // namespace
 
 Store::Store(Options options) : options_(FittedToTheDisk(std::move(options))) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Reopen(/*wipe=*/false);
   maintainer_ = std::thread(&Store::Maintain, this);
 }
 
 Store::~Store() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closing_ = true;
     if (problem_.ok()) Fail(WriteUses());
     if (collecting_) table_->database().StopCompacting();
@@ -88,8 +89,9 @@ Store::~Store() {
 }
 
 absl::Status Store::OpenTable(bool wipe) {
-  const std::unique_lock lock(table_mutex_);
-  table_.reset();
+  const WriterLock lock(table_mutex_);
+  table_ = nullptr;
+  open_table_.reset();
   ++openings_;
   std::error_code error;
   fs::create_directories(options_.path, error);
@@ -100,9 +102,11 @@ absl::Status Store::OpenTable(bool wipe) {
     fs::remove_all(database, error);
     if (error) return absl::ErrnoToStatus(error.value(), "cannot remove " + database);
   }
-  CUJIT_ASSIGN_OR_RETURN(table_, LruTable::Open(database, options_.max_bytes));
-  const std::lock_guard uses_lock(uses_mutex_);
+  CUJIT_ASSIGN_OR_RETURN(open_table_, LruTable::Open(database, options_.max_bytes));
+  table_ = open_table_.get();
+  const MutexLock uses_lock(uses_mutex_);
   uses_.clear();
+  ++period_;
   clock_ = std::max(clock_, table_->totals().clock);
   return absl::OkStatus();
 }
@@ -131,14 +135,14 @@ void Store::Fail(const absl::Status& status) {
 }
 
 std::optional<std::string> Store::Get(std::string_view key) {
-  std::shared_lock table_lock(table_mutex_);
-  if (table_ == nullptr) return std::nullopt;
-  absl::StatusOr<std::optional<std::string>> value = table_->Read(key);
+  ReaderLock table_lock(table_mutex_);
+  if (open_table_ == nullptr) return std::nullopt;
+  absl::StatusOr<std::optional<std::string>> value = open_table_->Read(key);
   if (value.ok()) return *std::move(value);
   const uint64_t opening = openings_;
-  table_lock.unlock();
+  table_lock.Unlock();
 
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++damaged_reads_;
   if (opening == openings_) Fail(value.status());
   return std::nullopt;
@@ -149,18 +153,21 @@ bool Store::Put(std::span<const Record> records) {
   for (const Record& record : records) weight += LruTable::Weight(record);
   if (weight > options_.max_bytes) return false;
 
-  std::unique_lock lock(mutex_);
-  const bool has_space = changed_.wait_for(lock, kLongestWaitForSpace, [this] {
-    return !problem_.ok() || table_->totals().garbage_bytes <= options_.max_bytes / kMostGarbage;
-  });
+  const MutexLock lock(mutex_);
+  const bool has_space = changed_.wait_for(
+      mutex_, kLongestWaitForSpace, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+        return !problem_.ok() ||
+               table_->totals().garbage_bytes <= options_.max_bytes / kMostGarbage;
+      });
   bool kept = false;
   if (has_space && problem_.ok()) {
     absl::Status status = MakeRoom(weight);
     if (status.ok()) {
-      std::unique_lock uses_lock(uses_mutex_);
+      MutexLock uses_lock(uses_mutex_);
       const uint64_t first_stamp = clock_ + 1;
       clock_ += records.size();
-      uses_lock.unlock();
+      ++period_;
+      uses_lock.Unlock();
       status = table_->Write(records, first_stamp);
     }
     kept = status.ok();
@@ -184,30 +191,31 @@ absl::Status Store::MakeRoom(uint64_t incoming_bytes) {
 }
 
 void Store::Touch(std::string_view key) {
-  const std::lock_guard lock(uses_mutex_);
+  const MutexLock lock(uses_mutex_);
   uses_[key] = ++clock_;
 }
 
 absl::Status Store::WriteUses() {
   LruTable::Uses uses;
   {
-    const std::lock_guard lock(uses_mutex_);
+    const MutexLock lock(uses_mutex_);
     uses.swap(uses_);
+    ++period_;
   }
   return table_->Restamp(uses);
 }
 
 absl::Status Store::Clear() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (collecting_) table_->database().StopCompacting();
-  changed_.wait(lock, [this] { return !collecting_; });
+  while (collecting_) changed_.wait(mutex_);
   Reopen(/*wipe=*/true);
   return problem_;
 }
 
 Store::Stats Store::GetStats() {
   const uint64_t disk_bytes = DiskBytes(options_.path + "/db");
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const LruTable::Totals totals = table_ ? table_->totals() : LruTable::Totals();
   return {.entries = totals.entries,
           .artifacts = totals.artifacts,
@@ -221,8 +229,8 @@ Store::Stats Store::GetStats() {
 }
 
 void Store::Settle() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return !collecting_ && !WorkIsDue(); });
+  const MutexLock lock(mutex_);
+  while (collecting_ || WorkIsDue()) changed_.wait(mutex_);
 }
 
 bool Store::WorkIsDue() const {
@@ -230,12 +238,13 @@ bool Store::WorkIsDue() const {
 }
 
 // `collecting_` keeps the table from being replaced while the lock is released.
-void Store::Collect(std::unique_lock<std::mutex>& lock) {
+void Store::Collect() {
   const uint64_t garbage_bytes = table_->totals().garbage_bytes;
   collecting_ = true;
-  lock.unlock();
-  absl::Status status = table_->database().Compact();
-  lock.lock();
+  Database& database = table_->database();
+  mutex_.unlock();
+  absl::Status status = database.Compact();
+  mutex_.lock();
   collecting_ = false;
   if (absl::IsCancelled(status)) {
     problem_ = absl::UnavailableError("the store is being closed");
@@ -246,13 +255,15 @@ void Store::Collect(std::unique_lock<std::mutex>& lock) {
 }
 
 void Store::Maintain() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (true) {
-    changed_.wait_for(lock, kMaintenancePeriod, [this] { return closing_ || WorkIsDue(); });
+    changed_.wait_for(mutex_, kMaintenancePeriod, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return closing_ || WorkIsDue();
+    });
     if (closing_) return;
     if (!problem_.ok()) Reopen(/*wipe=*/absl::IsDataLoss(problem_));
     if (problem_.ok()) Fail(WriteUses());
-    if (WorkIsDue()) Collect(lock);
+    if (WorkIsDue()) Collect();
   }
 }
 

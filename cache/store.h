@@ -2,18 +2,16 @@
 #define CUJIT_CACHE_STORE_H_
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
-#include <shared_mutex>
 #include <span>
 #include <string>
 #include <string_view>
 #include <thread>
 
+#include "base/mutex.h"
 #include "cache/lru_table.h"
 
 namespace cujit::cache {
@@ -24,7 +22,7 @@ namespace cujit::cache {
 // keeps nothing. A thread of its own writes uses down, gives space back and mends the store.
 class Store {
  public:
-  static constexpr int kFormat = 1;
+  static constexpr int kFormat = 2;
 
   struct Options {
     std::string path;
@@ -57,6 +55,9 @@ class Store {
 
   // Notes a use, in memory. Never waits for the disk.
   void Touch(std::string_view key);
+  // Rises with each Put and whenever uses are written down. While it stays the same, a second Touch
+  // of a key would hardly change the order of eviction.
+  uint64_t period() const { return period_; }
 
   absl::Status Clear();
   Stats GetStats();
@@ -65,37 +66,36 @@ class Store {
   void Settle();
 
  private:
-  // These three need `mutex_`.
-  void Reopen(bool wipe);
-  void Fail(const absl::Status& status);
-  absl::Status MakeRoom(uint64_t incoming_bytes);
-
-  absl::Status OpenTable(bool wipe);
-  absl::Status WriteUses();
-  bool WorkIsDue() const;
-  void Collect(std::unique_lock<std::mutex>& lock);
+  void Reopen(bool wipe) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Fail(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status MakeRoom(uint64_t incoming_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status OpenTable(bool wipe) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status WriteUses() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool WorkIsDue() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Collect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Maintain();
 
   const Options options_;
+  std::atomic<uint64_t> period_ = 1;
 
-  // Lock order: mutex_, table_mutex_, uses_mutex_.
-  std::mutex mutex_;  // Serialises changes. Guards the fields down to `closing_`.
-  std::condition_variable changed_;
-  absl::Status problem_;
-  uint64_t evictions_ = 0;
-  uint64_t damaged_reads_ = 0;
-  uint64_t failed_writes_ = 0;
-  bool collecting_ = false;
-  bool closing_ = false;
+  Mutex mutex_ ABSL_ACQUIRED_BEFORE(table_mutex_);  // Serialises changes.
+  CondVar changed_;
+  LruTable* table_ ABSL_GUARDED_BY(mutex_) = nullptr;  // The writer's view of `open_table_`.
+  absl::Status problem_ ABSL_GUARDED_BY(mutex_);
+  uint64_t evictions_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t damaged_reads_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t failed_writes_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool collecting_ ABSL_GUARDED_BY(mutex_) = false;
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
 
-  // Reading `table_` takes either lock; replacing it takes both.
-  std::shared_mutex table_mutex_;
-  std::unique_ptr<LruTable> table_;
-  uint64_t openings_ = 0;
+  // Readers take only this, so they never wait for a write. Replacing the table takes both.
+  SharedMutex table_mutex_ ABSL_ACQUIRED_BEFORE(uses_mutex_);
+  std::unique_ptr<LruTable> open_table_ ABSL_GUARDED_BY(table_mutex_);
+  std::atomic<uint64_t> openings_ = 0;
 
-  std::mutex uses_mutex_;
-  LruTable::Uses uses_;
-  uint64_t clock_ = 0;
+  Mutex uses_mutex_;
+  LruTable::Uses uses_ ABSL_GUARDED_BY(uses_mutex_);
+  uint64_t clock_ ABSL_GUARDED_BY(uses_mutex_) = 0;
 
   std::thread maintainer_;
 };

@@ -55,7 +55,7 @@ END
 add_client_kit() {
   local version needed
   put 644 include/cujit/client/cpp client/cpp/{client,options}.h
-  put 644 include/cujit/cujit/v1 proto/cujit/v1/{capabilities,code,compile,daemon,explain,files,options}.pb.h
+  put 644 include/cujit/cujit/v1 proto/cujit/v1/{action,capabilities,code,compile,daemon,explain,files,options}.pb.h
   cp -RL --no-preserve=mode "$env"/include/{absl,google,utf8_*.h} "$stage/include/cujit/"
 
   # A linker script, so that -lcujit also names what those headers' inline code calls, and a

@@ -49,8 +49,22 @@ FrameSocket::Result FrameSocket::AfterFailure(short event, int64_t since) const 
 
 FrameSocket::Result FrameSocket::Send(std::string_view body) const {
   if (body.size() > kLargestFrame) return kTooLarge;
-  uint32_t prefix = htole32(body.size());
-  iovec parts[] = {{&prefix, kPrefixSize}, {const_cast<char*>(body.data()), body.size()}};
+  const uint32_t prefix = htole32(body.size());
+  return SendBoth({reinterpret_cast<const char*>(&prefix), kPrefixSize}, body);
+}
+
+FrameSocket::Result FrameSocket::SendLength(size_t size) const {
+  const uint32_t prefix = htole32(size);
+  return SendPart({reinterpret_cast<const char*>(&prefix), kPrefixSize});
+}
+
+FrameSocket::Result FrameSocket::SendPart(std::string_view part) const {
+  return SendBoth(part, "");
+}
+
+FrameSocket::Result FrameSocket::SendBoth(std::string_view first, std::string_view second) const {
+  iovec parts[] = {{const_cast<char*>(first.data()), first.size()},
+                   {const_cast<char*>(second.data()), second.size()}};
   const msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
   while (parts[0].iov_len + parts[1].iov_len > 0) {
     // Not blocking: a send that times out after moving some bytes would hide how long it waited.
@@ -70,7 +84,7 @@ FrameSocket::Result FrameSocket::Send(std::string_view body) const {
   return kOk;
 }
 
-bool FrameSocket::Pulse(bool send) const {
+bool FrameSocket::Heartbeat(bool send) const {
   pollfd state = {.fd = fd_};
   if (poll(&state, 1, 0) > 0) return false;
   constexpr uint32_t kEmptyFrame = 0;
@@ -143,16 +157,25 @@ FrameSocket::Result FrameSocket::Receive(std::string_view& body, size_t limit) {
   return kOk;
 }
 
-FrameSocket::Result FrameSocket::Skip() {
-  size_t size = 0;
-  if (const Result result = AwaitFrame(size); result != kOk) return result;
-  for (size_t left = kPrefixSize + size; left > 0;) {
-    if (const Result result = Fill(1); result != kOk) return result;
-    const size_t step = std::min(left, end_ - begin_);
-    begin_ += step;
-    left -= step;
-  }
+FrameSocket::Result FrameSocket::ReceiveLength(size_t& size) {
+  const Result result = AwaitFrame(size);
+  if (result == kOk) begin_ += kPrefixSize;
+  return result;
+}
+
+FrameSocket::Result FrameSocket::ReceivePart(std::string_view& part, size_t most) {
+  if (const Result result = Fill(1); result != kOk) return result;
+  part = {buffer_.get() + begin_, std::min(most, end_ - begin_)};
+  begin_ += part.size();
   return kOk;
+}
+
+FrameSocket::Result FrameSocket::Skip() {
+  size_t left = 0;
+  Result result = ReceiveLength(left);
+  for (std::string_view part; result == kOk && left > 0; left -= part.size())
+    result = ReceivePart(part, left);
+  return result;
 }
 
 }  // namespace cujit

@@ -22,9 +22,12 @@ class FrameSocket {
   void SetPatience(int64_t milliseconds);
 
   Result Send(std::string_view body) const;
+  // For a frame that is too large to hold twice: its length, and then its bytes in any parts.
+  Result SendLength(size_t size) const;
+  Result SendPart(std::string_view part) const;
 
   // Says, without waiting, whether the peer is still there, and if `send` shows it an empty frame.
-  bool Pulse(bool send) const;
+  bool Heartbeat(bool send) const;
 
   // Polls for a tenth of a millisecond at most, for a reply that may come sooner than a sleeping
   // thread wakes. Each time that is in vain it stays away for longer.
@@ -32,14 +35,18 @@ class FrameSocket {
 
   // Waits for the next frame's length. After kSilent it can be called again.
   Result AwaitFrame(size_t& size);
-  // `body` is good until the next of these three calls. After kSilent it can be called again.
+  // `body` is good until the next call that receives. After kSilent it can be called again.
   Result Receive(std::string_view& body, size_t limit = kLargestFrame);
+  // The counterparts of SendLength and SendPart. `part` is not empty, and is as good as `body`.
+  Result ReceiveLength(size_t& size);
+  Result ReceivePart(std::string_view& part, size_t most);
   // Reads the next frame without keeping it.
   Result Skip();
 
   int fd() const { return fd_; }
 
  private:
+  Result SendBoth(std::string_view first, std::string_view second) const;
   Result Fill(size_t wanted);
   void Resize(size_t capacity);
   Result AfterFailure(short event, int64_t since) const;

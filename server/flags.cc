@@ -214,6 +214,9 @@ void AddLimits(CLI::App& app, DaemonFlags& flags) {
 void AddOthers(CLI::App& app, DaemonFlags& flags) {
   app.option_defaults()->group("Other users and other nodes");
   AddText(app, "--group", flags.group, "NAME", "Admit this group's members to the sockets");
+  AddText(app, "--trust-user", flags.trusted_users, "USER",
+          "What this user compiles by itself and hands in serves every user")
+      ->delimiter(',');
   AddEndpoint(app, "--listen", flags.listen,
               "Serve gRPC on TCP too. Beyond loopback this needs TLS, and certificates or a token");
   AddText(app, "--tls-cert", flags.tls_cert, "FILE", "The daemon's certificate chain, in PEM");

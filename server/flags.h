@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "proto/folder.h"
+#include "base/daemon_folder.h"
 
 namespace cujit {
 
@@ -42,6 +42,7 @@ struct DaemonFlags {
   absl::Duration quarantine = absl::Minutes(5);
 
   std::string group;
+  std::vector<std::string> trusted_users;
   std::string listen;
   std::string tls_cert;
   std::string tls_key;

@@ -27,19 +27,17 @@ std::string Quoted(std::string_view text) {
 
 }  // namespace
 
-void LogRequest(const engine::Engine::Answered& answered) {
-  if (answered.outcome == "hit") return;
-  const auto& [request, peer, reply, outcome, seconds] = answered;
+void LogRequest(const api::Answered& answered) {
+  const auto& [peer, name, inputs, status, reply, outcome, cached, seconds] = answered;
+  if (cached) return;
   std::string line =
       absl::StrFormat("compile outcome=%s user=%s name=%s inputs=%d seconds=%.3f", outcome,
-                      peer.user ? absl::StrCat(*peer.user) : "remote",
-                      Quoted(request.inputs().empty() || request.inputs(0).name().empty()
-                                 ? request.options().name()
-                                 : request.inputs(0).name()),
-                      request.inputs_size(), seconds);
-  if (!reply.ok()) {
-    absl::StrAppend(&line, " status=", absl::StatusCodeToString(reply.status().code()),
-                    " error=", Quoted(reply.status().message()));
+                      peer.uid ? absl::StrCat(*peer.uid) : "remote", Quoted(name), inputs, seconds);
+  if (!status.ok()) {
+    absl::StrAppend(&line, " status=", absl::StatusCodeToString(status.code()),
+                    " error=", Quoted(status.message()));
+  } else if (reply == nullptr) {
+    absl::StrAppend(&line, " by=caller");
   } else if (!reply->success()) {
     absl::StrAppend(&line, " error=", Quoted(reply->error()));
   } else {

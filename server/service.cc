@@ -1,6 +1,7 @@
 #include "server/service.h"
 
 #include <grp.h>
+#include <pwd.h>
 #include <unistd.h>
 
 #include "absl/strings/numbers.h"
@@ -64,9 +65,25 @@ absl::StatusOr<std::optional<gid_t>> AdmitGroup(const std::string& name,
   return number;
 }
 
-engine::Engine::Options EngineOptions(const DaemonFlags& flags, const DaemonFolder& folder) {
-  engine::Engine::Options options = {
-      .cache = {folder.store(), flags.max_size, flags.memory_cache},
+// As api::Peer names a user.
+absl::StatusOr<std::string> UserNamed(const std::string& name) {
+  if (name == "token" || name.starts_with("cert:")) return name;
+  uid_t number = 0;
+  if (const passwd* found = getpwnam(name.c_str())) {
+    number = found->pw_uid;
+  } else if (!absl::SimpleAtoi(name, &number)) {
+    return absl::InvalidArgumentError(absl::StrCat("--trust-user: there is no user called ", name,
+                                                   ". Give a name, a number, cert:NAME or token."));
+  }
+  return absl::StrCat("uid:", number);
+}
+
+api::Daemon::Options DaemonOptions(const DaemonFlags& flags, const DaemonFolder& folder) {
+  api::Daemon::Options options = {
+      .folder = folder.path(),
+      .store = folder.store(),
+      .max_store_bytes = flags.max_size,
+      .max_memory_bytes = flags.memory_cache,
       .workers = {.program = ProgramFolder() + "/../libexec/cujit/cujit-worker",
                   .size = flags.workers,
                   .job_limit = flags.compile_timeout,
@@ -74,13 +91,13 @@ engine::Engine::Options EngineOptions(const DaemonFlags& flags, const DaemonFold
                   .idle_limit = flags.worker_idle_timeout,
                   .log_limit = flags.max_log_size,
                   .fresh = flags.fresh_workers},
+      // An attachment is the memory of one user's worker, which another's would trust.
+      .tools = {flags.fresh_workers ? 0 : flags.pch_memory, flags.eager_pch},
       .toolkits = {flags.toolkits, flags.fallback_toolkits, !flags.no_search, flags.driver},
-      // A precompiled header is the memory of one user's worker, which another's would trust.
-      .scheduler = {.pch = {flags.fresh_workers ? 0 : flags.pch_memory, flags.eager_pch},
-                    .headers = {flags.max_headers, flags.max_header_size},
-                    .quarantine = flags.quarantine,
-                    .verify_hits = flags.verify_hits},
-      .folder = folder.path()};
+      .quarantine = flags.quarantine,
+      .verify_hits = flags.verify_hits};
+  options.limits.set_max_headers(flags.max_headers);
+  options.limits.set_max_header_bytes(flags.max_header_size);
   options.limits.set_max_message_bytes(flags.max_message_size);
   options.limits.set_max_requests(flags.max_requests);
   options.limits.set_max_connections(flags.max_connections);
@@ -105,50 +122,53 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(const DaemonFlags& flags
   CUJIT_ASSIGN_OR_RETURN(service->fleet_, FleetOf(flags));
   if (!flags.metrics.empty()) service->metrics_ = rpc::Metrics::Create();
 
-  engine::Engine::Options options = EngineOptions(flags, folder);
+  api::Daemon::Options options = DaemonOptions(flags, folder);
+  for (const std::string& name : flags.trusted_users) {
+    CUJIT_ASSIGN_OR_RETURN(options.trusted_users.emplace_back(), UserNamed(name));
+  }
   if (access(options.workers.program.c_str(), X_OK) != 0)
     return ErrnoError("cannot run " + options.workers.program);
   options.fleet = service->fleet_.get();
   options.on_stop = std::move(on_stop);
-  options.on_answered = [metrics =
-                             service->metrics_.get()](const engine::Engine::Answered& answered) {
+  options.on_answered = [metrics = service->metrics_.get()](const api::Answered& answered) {
     LogRequest(answered);
     if (metrics != nullptr) metrics->Observe(answered);
   };
-  service->engine_ = std::make_unique<engine::Engine>(std::move(options));
-  CUJIT_RETURN_IF_ERROR(service->OpenDoors(flags, folder, network));
+  service->daemon_ = std::make_unique<api::Daemon>(std::move(options));
+  CUJIT_RETURN_IF_ERROR(service->StartServers(flags, folder, network));
   return service;
 }
 
-absl::Status Service::OpenDoors(const DaemonFlags& flags, const DaemonFolder& folder,
-                                const rpc::Network& network) {
+absl::Status Service::StartServers(const DaemonFlags& flags, const DaemonFolder& folder,
+                                   const rpc::Network& network) {
   CUJIT_ASSIGN_OR_RETURN(const std::optional<gid_t> group, AdmitGroup(flags.group, folder));
-  const rpc::DoorLimits limits = {flags.max_message_size, flags.max_connections,
-                                  flags.client_timeout};
-  // gRPC kills calls as it nears its quota, so that must be well above what the dispatcher admits.
+  const rpc::ClientLimits limits = {flags.max_message_size, flags.max_connections,
+                                    flags.client_timeout};
+  // gRPC kills calls as it nears its quota, so that must be well above what the daemon admits.
   CUJIT_ASSIGN_OR_RETURN(
-      grpc_door_,
-      rpc::GrpcDoor::Open(*engine_, dispatcher_, limits,
-                          flags.max_bytes_in_flight + 2 * flags.max_message_size + (256 << 20),
-                          network));
+      grpc_server_,
+      rpc::GrpcServer::Open(*daemon_, limits,
+                            flags.max_bytes_in_flight + 2 * flags.max_message_size + (256 << 20),
+                            network));
   addresses_ = "unix:" + folder.socket();
   if (!flags.listen.empty())
     absl::StrAppend(&addresses_, " and ", flags.tls_cert.empty() ? "" : "tls://",
-                    WithPort(flags.listen, grpc_door_->port()));
+                    WithPort(flags.listen, grpc_server_->port()));
   if (metrics_ != nullptr) {
-    CUJIT_ASSIGN_OR_RETURN(const int port, metrics_->Listen(flags.metrics, *engine_));
+    CUJIT_ASSIGN_OR_RETURN(const int port, metrics_->Listen(flags.metrics, *daemon_));
     absl::StrAppend(&addresses_, " and http://", WithPort(flags.metrics, port), "/metrics");
   }
-  local_door_ = std::make_unique<rpc::LocalDoor>(*engine_, dispatcher_, limits);
+  local_server_ = std::make_unique<rpc::LocalServer>(*daemon_, limits);
   CUJIT_ASSIGN_OR_RETURN(
       listeners_.emplace_back(),
-      rpc::Listener::Open(folder.local_socket(), group, [this](rpc::Visitor visitor) {
-        local_door_->Welcome(std::move(visitor));
+      rpc::Listener::Open(folder.local_socket(), group, [this](rpc::AcceptedSocket client) {
+        local_server_->Add(std::move(client));
       }));
-  CUJIT_ASSIGN_OR_RETURN(listeners_.emplace_back(),
-                         rpc::Listener::Open(folder.socket(), group, [this](rpc::Visitor visitor) {
-                           grpc_door_->Welcome(std::move(visitor));
-                         }));
+  CUJIT_ASSIGN_OR_RETURN(
+      listeners_.emplace_back(),
+      rpc::Listener::Open(folder.socket(), group, [this](rpc::AcceptedSocket client) {
+        grpc_server_->Add(std::move(client));
+      }));
   return absl::OkStatus();
 }
 
@@ -156,8 +176,8 @@ Service::~Service() {
   listeners_.clear();
   const absl::Time deadline = absl::Now() + drain_timeout_;
   std::jthread local;
-  if (local_door_ != nullptr) local = std::jthread([&] { local_door_->Drain(deadline); });
-  if (grpc_door_ != nullptr) grpc_door_->Drain(deadline);
+  if (local_server_ != nullptr) local = std::jthread([&] { local_server_->Drain(deadline); });
+  if (grpc_server_ != nullptr) grpc_server_->Drain(deadline);
   if (metrics_ != nullptr) metrics_->Close();
 }
 

@@ -3,15 +3,15 @@
 
 #include <memory>
 
+#include "base/daemon_folder.h"
 #include "cache/fleet.h"
-#include "proto/folder.h"
 #include "server/flags.h"
-#include "server/rpc/grpc_door.h"
+#include "server/rpc/grpc_server.h"
 #include "server/rpc/metrics.h"
 
 namespace cujit {
 
-// The engine and its doors, put together as the flags say.
+// The daemon and its servers, put together as the flags say.
 class Service {
  public:
   // The caller must hold the folder's lock. A mistake in the flags is INVALID_ARGUMENT.
@@ -25,25 +25,22 @@ class Service {
   // Where it listens, for the log.
   const std::string& addresses() const { return addresses_; }
   // How long it has had no call, and whether a program is still connected.
-  absl::Duration IdleFor() const { return dispatcher_.IdleFor(); }
-  bool HasClients() { return local_door_->HasClients(); }
-  void Trim() { engine_->Trim(); }
+  absl::Duration IdleFor() const { return daemon_->admission.IdleFor(); }
+  bool HasClients() { return local_server_->HasClients(); }
+  void Trim() { daemon_->Trim(); }
 
  private:
-  explicit Service(const DaemonFlags& flags)
-      : drain_timeout_(flags.drain_timeout),
-        dispatcher_(flags.max_requests, flags.max_bytes_in_flight) {}
-  absl::Status OpenDoors(const DaemonFlags& flags, const DaemonFolder& folder,
-                         const rpc::Network& network);
+  explicit Service(const DaemonFlags& flags) : drain_timeout_(flags.drain_timeout) {}
+  absl::Status StartServers(const DaemonFlags& flags, const DaemonFolder& folder,
+                            const rpc::Network& network);
 
   const absl::Duration drain_timeout_;
   std::string addresses_;
   std::unique_ptr<cache::Fleet> fleet_;
   std::unique_ptr<rpc::Metrics> metrics_;
-  std::unique_ptr<engine::Engine> engine_;
-  rpc::Dispatcher dispatcher_;
-  std::unique_ptr<rpc::GrpcDoor> grpc_door_;
-  std::unique_ptr<rpc::LocalDoor> local_door_;
+  std::unique_ptr<api::Daemon> daemon_;
+  std::unique_ptr<rpc::GrpcServer> grpc_server_;
+  std::unique_ptr<rpc::LocalServer> local_server_;
   std::vector<std::unique_ptr<rpc::Listener>> listeners_;
 };
 

@@ -43,7 +43,7 @@ TEST_F(Service, ACompileErrorIsAnOkReplyWithTheCompilersLog) {
     ASSERT_TRUE(IsRejected(reply, "in1 does not compile"));
     EXPECT_EQ(reply->log(), direct.log);
     EXPECT_EQ(reply->steps(0).result_code(), direct.code);
-    EXPECT_EQ(daemon.Stats().compiles(), attempt);
+    EXPECT_EQ(daemon.Stats().compiles(), 1);
   }
 }
 

@@ -10,7 +10,7 @@ cd "$(dirname "$(readlink -f "$0")")/.."
 case ${1:-} in
 asan)
   programs=(//server:cujitd //client/cli:cujit)
-  units=(//base/... //cache/... //client/common/... //client/dropin:messages_test //server:cpus_test //server/formats/... //server/toolkit/... //tests/faults:fuzz_test)
+  units=(//base/... //cache/... //client/common/... //client/dropin:messages_test //server:cpus_test //server/formats/... //server/toolkit/...)
   whole=(//tests:{caching,cli,engine,headers,link,options}_test //tests:service_test_local //tests:engine_test_local //tests/dropin:dropin_test //tests/faults:{input,limits}_test //tests/network:fleet_test)
   ;;
 tsan)

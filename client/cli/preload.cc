@@ -10,10 +10,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/daemon_folder.h"
 #include "base/files.h"
 #include "base/process.h"
 #include "client/common/system.h"
-#include "proto/folder.h"
 
 namespace cujit::cli {
 namespace {

@@ -51,7 +51,8 @@ void Recorder::Add(const v1::CompileRequest& request,
   v1::RecordingItem item;
   *item.mutable_compile()->mutable_request() = request;
   item.mutable_compile()->mutable_request()->clear_max_queue_seconds();
-  const std::lock_guard lock(mutex_);
+  item.mutable_compile()->mutable_request()->clear_reply_before_storing();
+  const MutexLock lock(mutex_);
   for (const auto& [path, file] : files) {
     v1::RecordedFile& recorded = *item.mutable_compile()->add_files();
     recorded.set_path(path);
@@ -67,11 +68,16 @@ void Recorder::Add(const v1::CompileRequest& request,
       Write(bytes);
     }
   }
-  if (compiles_.insert(item.SerializeAsString()).second) Write(item);
+  // Compiles that differ only in a folder that does not exist are one compile to the daemon.
+  v1::RecordingItem essence = item;
+  for (v1::Input& input : *essence.mutable_compile()->mutable_request()->mutable_inputs()) {
+    if (input.folder_absent()) input.mutable_name()->erase(0, input.name().rfind('/'));
+  }
+  if (compiles_.insert(essence.SerializeAsString()).second) Write(item);
 }
 
 absl::Status Recorder::status() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return status_;
 }
 

@@ -2,11 +2,11 @@
 #define CUJIT_CLIENT_CLI_RECORDING_H_
 
 #include <map>
-#include <mutex>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "base/files.h"
+#include "base/mutex.h"
 #include "cujit/v1/recording.pb.h"
 
 // The files of proto/cujit/v1/recording.proto.
@@ -26,14 +26,14 @@ class Recorder {
 
  private:
   Recorder(std::string path, UniqueFd file) : path_(std::move(path)), file_(std::move(file)) {}
-  void Write(const v1::RecordingItem& item);
+  void Write(const v1::RecordingItem& item) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string path_;
   const UniqueFd file_;
-  std::mutex mutex_;
-  absl::Status status_;
-  absl::flat_hash_map<std::string, uint32_t> contents_;
-  absl::flat_hash_set<std::string> compiles_;
+  Mutex mutex_;
+  absl::Status status_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, uint32_t> contents_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<std::string> compiles_ ABSL_GUARDED_BY(mutex_);
 };
 
 struct Recording {

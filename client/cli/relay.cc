@@ -5,9 +5,10 @@
 #include <atomic>
 
 #include "absl/time/clock.h"
+#include "base/daemon_folder.h"
+#include "base/mutex.h"
 #include "base/status.h"
 #include "proto/failure.h"
-#include "proto/folder.h"
 #include "proto/framing.h"
 
 namespace cujit::cli {
@@ -16,7 +17,7 @@ struct Relay::Line {
   explicit Line(UniqueFd given) : socket(std::move(given)) {}
 
   const UniqueFd socket;
-  std::mutex mutex;  // For sending.
+  Mutex mutex;  // For sending.
   FrameSocket frames{socket.get()};
   std::stop_source stop;
   std::atomic<bool> waiting = false;
@@ -32,8 +33,8 @@ absl::StatusOr<std::unique_ptr<Relay>> Relay::Open(const std::string& path, Clie
   std::unique_ptr<Relay> relay(new Relay(std::move(daemon), recorder));
   CUJIT_ASSIGN_OR_RETURN(relay->socket_, ListenAt(path));
   relay->acceptor_ = std::thread(&Relay::Accept, relay.get());
-  relay->pulse_ =
-      std::jthread([self = relay.get()](const std::stop_token& stop) { self->Pulse(stop); });
+  relay->heartbeats_ = std::jthread(
+      [self = relay.get()](const std::stop_token& stop) { self->SendHeartbeats(stop); });
   return relay;
 }
 
@@ -41,7 +42,8 @@ Relay::~Relay() {
   if (!acceptor_.joinable()) return;
   shutdown(socket_.get(), SHUT_RDWR);
   acceptor_.join();
-  pulse_ = {};
+  heartbeats_ = {};
+  const MutexLock lock(mutex_);
   for (Line& line : lines_) {
     shutdown(line.socket.get(), SHUT_RDWR);
     line.stop.request_stop();
@@ -53,7 +55,7 @@ void Relay::Accept() {
     UniqueFd socket(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket.valid() && errno == EINVAL) return;
     if (!socket.valid()) absl::SleepFor(absl::Milliseconds(10));
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     lines_.remove_if([](const Line& line) { return line.ended.load(); });
     if (!socket.valid()) continue;
     Line& line = lines_.emplace_back(std::move(socket));
@@ -62,6 +64,8 @@ void Relay::Accept() {
 }
 
 absl::StatusOr<v1::LocalResponse> Relay::Pass(Line& line, v1::LocalRequest& request) {
+  // A lease cannot be passed on, so the program compiles by itself instead.
+  if (request.has_compile_with_files()) request.mutable_compile_with_files()->clear_lease_seconds();
   // With no session, every file passes this way.
   const bool records = recorder_ != nullptr && request.compile_with_files().has_compile();
   if (records) request.mutable_compile_with_files()->clear_session();
@@ -72,7 +76,7 @@ absl::StatusOr<v1::LocalResponse> Relay::Pass(Line& line, v1::LocalRequest& requ
     *question.mutable_compile_with_files()->mutable_query() = query;
     question.set_relayed(stranger);
     v1::LocalRequest reply;
-    const std::lock_guard lock(line.mutex);
+    const MutexLock lock(line.mutex);
     if (!SendMessage(line.frames, question).ok() || !ReceiveMessage(line.frames, reply).ok())
       return absl::CancelledError("the program has gone");
     v1::FileAnswer& given = *reply.mutable_compile_with_files()->mutable_files();
@@ -92,7 +96,7 @@ void Relay::Serve(Line& line) {
     line.waiting = true;
     absl::StatusOr<v1::LocalResponse> response = Pass(line, request);
     if (const absl::Status status = response.status(); !status.ok()) response = FailureOf(status);
-    const std::lock_guard lock(line.mutex);
+    const MutexLock lock(line.mutex);
     line.waiting = false;
     if (!SendMessage(line.frames, *response).ok()) break;
   }
@@ -100,19 +104,19 @@ void Relay::Serve(Line& line) {
   line.ended = true;
 }
 
-void Relay::Pulse(const std::stop_token& stop) {
+void Relay::SendHeartbeats(const std::stop_token& stop) {
   v1::LocalRequest ping;
   ping.mutable_report_fallbacks();
   for (; !stop.stop_requested(); absl::SleepFor(absl::Milliseconds(100))) {
-    if (const std::lock_guard lock(mutex_);
+    if (const MutexLock lock(mutex_);
         std::ranges::none_of(lines_, [](const Line& line) { return line.waiting.load(); }))
       continue;
     const bool answers = caller_.Call({ping, nullptr, absl::Now() + absl::Seconds(1), stop}).ok();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (Line& line : lines_) {
       const std::unique_lock sending(line.mutex, std::try_to_lock);
       if (!sending.owns_lock() || !line.waiting) continue;
-      if (!line.frames.Pulse(answers)) line.stop.request_stop();
+      if (!line.frames.Heartbeat(answers)) line.stop.request_stop();
     }
   }
 }

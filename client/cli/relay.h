@@ -4,6 +4,7 @@
 #include <list>
 #include <thread>
 
+#include "base/mutex.h"
 #include "client/cli/recording.h"
 #include "client/cpp/caller.h"
 
@@ -25,15 +26,15 @@ class Relay {
   void Accept();
   void Serve(Line& line);
   absl::StatusOr<v1::LocalResponse> Pass(Line& line, v1::LocalRequest& request);
-  void Pulse(const std::stop_token& stop);
+  void SendHeartbeats(const std::stop_token& stop);
 
   Caller caller_;
   Recorder* const recorder_;
   UniqueFd socket_;
-  std::mutex mutex_;
-  std::list<Line> lines_;
+  Mutex mutex_;
+  std::list<Line> lines_ ABSL_GUARDED_BY(mutex_);
   std::thread acceptor_;
-  std::jthread pulse_;
+  std::jthread heartbeats_;
 };
 
 }  // namespace cujit::cli

@@ -12,12 +12,12 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
+#include "base/daemon_folder.h"
 #include "base/status.h"
 #include "client/cli/child.h"
 #include "client/cli/preload.h"
 #include "client/cli/relay.h"
 #include "client/common/system.h"
-#include "proto/folder.h"
 
 namespace cujit::cli {
 namespace {
@@ -65,8 +65,10 @@ absl::StatusOr<Settings> FindSettings(const Arguments& arguments,
     if (absl::IsPermissionDenied(started)) return started;
     if (!started.ok()) std::cerr << "cujit: " << started.message() << "\n";
   }
-  Settings settings = {{"LD_PRELOAD", PreloadList(drop_in)},
-                       {"CUJIT_SOCKET", LocalSocket(address, folder)}};
+  Settings settings = {
+      {"LD_PRELOAD", PreloadList(drop_in)},
+      {"CUJIT_SOCKET", LocalSocket(address, folder)},
+      {"CUJIT_WORKER", fs::path(ProgramFolder()).parent_path() / "libexec/cujit/cujit-worker"}};
   if (named) settings["CUJIT_NVRTC"] = named->path;
   return settings;
 }

@@ -109,7 +109,10 @@ std::string ToText(const v1::ExplainResponse& reply) {
   for (const v1::ExplainedStep& explained : reply.steps()) {
     const v1::Step& step = explained.step();
     absl::StrAppend(&out, Word(v1::CacheOutcome_Name(step.cache())), ": ",
-                    absl::StrJoin(step.inputs(), ", "), " by ", Name(step.backend()), "\n");
+                    absl::StrJoin(step.inputs(), ", "), " by ", Name(step.backend()),
+                    step.cache() == v1::CACHE_OUTCOME_HIT && step.digest().empty()
+                        ? ", which rejects it\n"
+                        : "\n");
     for (const v1::Difference& difference : explained.differences())
       absl::StrAppend(&out, "  ", Describe(difference), "\n");
   }
@@ -207,17 +210,27 @@ std::string ToText(const v1::GetStatsResponse& reply) {
       reply.crashes(), " crashed, ", reply.timeouts(), " timed out, ", reply.cancellations(),
       " cancelled");
   Row(out, "  because", Counts(reply.miss_reasons()));
+  for (const v1::ToolStats& tool : reply.tools()) {
+    Row(out, "  " + tool.tool(), tool.compiles(), " compiles, ", tool.hits(), " hits, ",
+        tool.joined(), " joined");
+  }
+  if (const v1::LeaseStats& leases = reply.leases(); leases.granted() > 0) {
+    Row(out, "leases", leases.granted(), " granted, ", leases.handed_in(), " handed in, ",
+        leases.lapsed(), " lapsed");
+  }
   Row(out, "time saved", Time(reply.saved_seconds()));
   Row(out, "fallbacks", Counts(reply.fallbacks()));
   Row(out, "precompiled", reply.pch().built(), " built, ", reply.pch().used(), " uses, ",
       reply.pch().distrusted(), " distrusted, ", Size(reply.pch().size_bytes()), " held");
+  if (reply.pch().has_not_made()) Row(out, "  not made", Counts(reply.pch().not_made()));
+  if (!reply.pch().last_refusal().empty()) Row(out, "  refusal", reply.pch().last_refusal());
   if (reply.verified_hits() > 0)
     Row(out, "verified", reply.verified_hits(), " hits, of which ", reply.wrong_hits(),
         " differed");
   if (reply.quarantined() > 0) Row(out, "quarantined", reply.quarantined(), " requests");
   Row(out, "not stored", reply.not_stored().time_macro(), " for __TIME__ or __DATE__, ",
-      reply.not_stored().timed(), " timed, ", reply.not_stored().store_refused(),
-      " refused by the store");
+      reply.not_stored().timed(), " timed, ", reply.not_stored().doubtful(), " in doubt, ",
+      reply.not_stored().store_refused(), " refused by the store");
   const v1::StoreStats& store = reply.store();
   Row(out, "store", store.entries(), " entries, ", store.artifacts(), " artifacts, ",
       Size(store.size_bytes()), " of ", Size(store.max_size_bytes()), " (",

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/mutex.h"
 #include "base/status.h"
 #include "client/cli/progress.h"
 #include "client/cli/recording.h"
@@ -168,7 +169,7 @@ absl::StatusOr<WarmReport> Warm(const Arguments& arguments) {
   const size_t total = tasks.size();
   std::atomic<size_t> next = 0;
   std::array<std::atomic<uint64_t>, 3> counts{};
-  std::mutex mutex;
+  Mutex mutex;
   std::set<std::string> failures;
   {
     const Progress progress([&] { return ProgressBar(counts[0] + counts[1] + counts[2], total); });
@@ -180,7 +181,7 @@ absl::StatusOr<WarmReport> Warm(const Arguments& arguments) {
           std::string failure;
           const Warmer::Outcome outcome = warmer.Warm(*tasks[i].compile, tasks[i].number, failure);
           ++counts[outcome];
-          const std::lock_guard lock(mutex);
+          const MutexLock lock(mutex);
           if (outcome == Warmer::kFailed) failures.insert(failure);
         }
       });

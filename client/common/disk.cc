@@ -11,7 +11,6 @@
 
 #include "base/file_system.h"
 #include "client/common/system.h"
-#include "proto/places.h"
 
 namespace cujit::common {
 namespace {
@@ -62,9 +61,9 @@ const char* Disk::FullPath(std::string_view path) {
 const Disk::Place& Disk::Resolve(std::string_view path) {
   if (const auto found = places_.find(path); found != places_.end()) return found->second;
   Place place;
-  if (path.empty() || path == "/" || path.size() >= PATH_MAX) {
+  if (path.empty() || path == "/") {
     place.real = RealPath(FullPath(path.empty() ? "." : path));
-  } else {
+  } else if (path.size() < PATH_MAX) {
     place = Resolve(FolderOf(path));
     const std::string_view name = LastName(path);
     struct stat info{};
@@ -82,6 +81,7 @@ const Disk::Place& Disk::Resolve(std::string_view path) {
 void Disk::Restrict(const std::vector<std::string>& roots) {
   restricted_ = true;
   for (const std::string& root : roots) {
+    if (root.find('\0') != std::string::npos) continue;
     if (const std::string& real = Resolve(root).real; !real.empty()) roots_.push_back(real);
   }
 }
@@ -207,14 +207,13 @@ std::vector<std::string> RootsOf(std::string_view name,
   return roots;
 }
 
-std::string WithStableFolder(std::string_view name, const std::string& working_directory) {
+bool FolderIsAbsent(std::string_view name, const std::string& working_directory) {
   std::string folder(FolderOf(name));
-  if (folder.empty()) return std::string(name);
+  if (folder.empty()) return false;
   if (!folder.starts_with('/') && !working_directory.empty())
     folder.insert(0, working_directory + "/");
   struct stat info;
-  if (stat(folder.c_str(), &info) == 0 || errno != ENOENT) return std::string(name);
-  return std::string(kAbsentFolder).append("/").append(LastName(name));
+  return stat(folder.c_str(), &info) != 0 && errno == ENOENT;
 }
 
 }  // namespace cujit::common

@@ -78,9 +78,9 @@ std::vector<std::string> ValuesOfFlag(const std::vector<std::string_view>& flags
 // and the include folders and pre-included files in its flags.
 std::vector<std::string> RootsOf(std::string_view name, const std::vector<std::string_view>& flags);
 
-// A program's name, with a folder that does not exist replaced by one that never does. CuPy names
-// every program after a temporary folder that it has already deleted, and would never hit.
-std::string WithStableFolder(std::string_view name, const std::string& working_directory);
+// Whether a program's name has a folder that does not exist: see cujit.v1.Input.folder_absent. CuPy
+// names every program after a temporary folder that it has already deleted, and would never hit.
+bool FolderIsAbsent(std::string_view name, const std::string& working_directory);
 
 }  // namespace cujit::common
 

@@ -80,10 +80,10 @@ TEST_F(Files, AStrangerLearnsOnlyOfTheRequestsFolders) {
 }
 
 TEST_F(Files, OnlyAFolderThatIsAbsentIsReplacedInAName) {
-  EXPECT_EQ(WithStableFolder("k.cu", root.path()), "k.cu");
-  EXPECT_EQ(WithStableFolder("inc/k.cu", root.path()), "inc/k.cu");
-  EXPECT_EQ(WithStableFolder("gone/k.cu", root.path()), "/cujit/absent/k.cu");
-  EXPECT_EQ(WithStableFolder(root / "gone/k.cu", ""), "/cujit/absent/k.cu");
+  EXPECT_FALSE(FolderIsAbsent("k.cu", root.path()));
+  EXPECT_FALSE(FolderIsAbsent("inc/k.cu", root.path()));
+  EXPECT_TRUE(FolderIsAbsent("gone/k.cu", root.path()));
+  EXPECT_TRUE(FolderIsAbsent(root / "gone/k.cu", ""));
 }
 
 }  // namespace

@@ -34,6 +34,26 @@ std::string Hex(std::string_view bytes) {
   return hex;
 }
 
+// All its segments of notes, one after another. Nothing unless it is an ELF file for this machine.
+std::optional<std::string> NotesOf(const std::string& path) {
+  constexpr size_t kLargestNotes = 1 << 16;
+  const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  Elf64_Ehdr header;
+  if (!ReadAt(fd.get(), 0, &header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+      header.e_machine != EM_X86_64)
+    return std::nullopt;
+  std::string all;
+  for (int i = 0; i < header.e_phnum; ++i) {
+    Elf64_Phdr segment;
+    if (!ReadAt(fd.get(), header.e_phoff + i * sizeof segment, &segment) ||
+        segment.p_type != PT_NOTE || segment.p_filesz > kLargestNotes)
+      continue;
+    std::string notes(segment.p_filesz, '\0');
+    if (ReadAt(fd.get(), segment.p_offset, notes.data(), notes.size())) all += notes;
+  }
+  return all;
+}
+
 // The paths that /etc/ld.so.cache lists for a library, best first.
 Paths InLoaderCache(std::string_view name) {
   struct Entry {
@@ -88,28 +108,17 @@ int MajorOfNvrtc(std::string_view file_name) {
              : 0;
 }
 
+std::string BuildIdOf(const std::string& path) {
+  return Hex(FindElfNote(NotesOf(path).value_or(""), "GNU", NT_GNU_BUILD_ID));
+}
+
 std::optional<NvrtcFile> ExamineNvrtc(const std::string& path) {
-  constexpr size_t kLargestNotes = 1 << 16;
   const std::string real = RealPath(path);
   const int major = MajorOfNvrtc(real.substr(real.rfind('/') + 1));
-  const UniqueFd fd(open(real.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  Elf64_Ehdr header;
-  if (major == 0 || !ReadAt(fd.get(), 0, &header) ||
-      std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != EM_X86_64) {
-    return std::nullopt;
-  }
-  NvrtcFile file{path.starts_with('/') ? path : real, major};
-  for (int i = 0; i < header.e_phnum; ++i) {
-    Elf64_Phdr segment;
-    if (!ReadAt(fd.get(), header.e_phoff + i * sizeof segment, &segment) ||
-        segment.p_type != PT_NOTE)
-      continue;
-    std::string notes(std::min(segment.p_filesz, kLargestNotes), '\0');
-    if (!ReadAt(fd.get(), segment.p_offset, notes.data(), notes.size())) continue;
-    if (!FindElfNote(notes, kDropInNoteOwner, 1).empty()) return std::nullopt;
-    if (file.build_id.empty()) file.build_id = Hex(FindElfNote(notes, "GNU", NT_GNU_BUILD_ID));
-  }
-  return file;
+  const std::optional<std::string> notes = major == 0 ? std::nullopt : NotesOf(real);
+  if (!notes || !FindElfNote(*notes, kDropInNoteOwner, 1).empty()) return std::nullopt;
+  return NvrtcFile{path.starts_with('/') ? path : real, major,
+                   Hex(FindElfNote(*notes, "GNU", NT_GNU_BUILD_ID))};
 }
 
 std::optional<NvrtcFile> FindNvrtc(const NvrtcSearch& search) {

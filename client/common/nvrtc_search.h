@@ -23,6 +23,9 @@ int MajorOfNvrtc(std::string_view file_name);
 // Nothing unless `path` is a real libnvrtc.so.MAJOR, by its name and its ELF header.
 std::optional<NvrtcFile> ExamineNvrtc(const std::string& path);
 
+// The GNU build ID of an ELF file, in hex. Empty if it has none.
+std::string BuildIdOf(const std::string& path);
+
 // What decides which NVRTC a program loads.
 struct NvrtcSearch {
   // In order of preference.

@@ -26,7 +26,7 @@ Caller::Caller(ClientOptions options) : options_(std::move(options)) {
 
 absl::StatusOr<std::shared_ptr<Transport>> Caller::Connect(const Exchange& exchange,
                                                            bool may_start) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (transport_ != nullptr) return transport_;
   const std::string& address = options_.address;
   const std::string socket = SocketOf(address);
@@ -58,7 +58,7 @@ absl::StatusOr<v1::LocalResponse> Caller::Call(const Exchange& exchange,
                                                       ". The limit is cujitd --max-message-size."));
     const bool turned_away = absl::StrContains(status.message(), "--max-connections");
     if (!absl::IsUnavailable(status) && !turned_away) return response;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (transport_ == transport) transport_ = nullptr;
     if (turned_away) return response;
     if (attempts == kAttempts)

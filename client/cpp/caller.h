@@ -1,8 +1,7 @@
 #ifndef CUJIT_CLIENT_CPP_CALLER_H_
 #define CUJIT_CLIENT_CPP_CALLER_H_
 
-#include <mutex>
-
+#include "base/mutex.h"
 #include "client/cpp/transport.h"
 
 namespace cujit {
@@ -23,8 +22,8 @@ class Caller {
   absl::StatusOr<std::shared_ptr<Transport>> Connect(const Exchange& exchange, bool may_start);
 
   ClientOptions options_;
-  std::mutex mutex_;
-  std::shared_ptr<Transport> transport_;
+  Mutex mutex_;
+  std::shared_ptr<Transport> transport_ ABSL_GUARDED_BY(mutex_);
 };
 
 // The socket of a unix: or local: address, or of a bare path. Empty for any other.

@@ -40,7 +40,8 @@ class Client::Impl {
     if (compile.working_directory().empty())
       compile.set_working_directory(common::WorkingDirectory());
     if (call.local_files) request.mutable_compile_with_files()->set_session(session_);
-    if (call.local_files && call.files == nullptr) StabiliseNames(compile);
+    if (call.local_files && call.files == nullptr) MarkAbsentFolders(compile);
+    if (!call.local_files) request.set_client_label(session_);
     return Call(request, call, compile.mutable_toolkit(), &compile);
   }
 

@@ -13,9 +13,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/daemon_folder.h"
 #include "base/process.h"
 #include "client/common/system.h"
-#include "proto/folder.h"
 
 namespace cujit {
 namespace {

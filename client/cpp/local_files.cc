@@ -1,6 +1,9 @@
 #include "client/cpp/local_files.h"
 
-#include "client/common/disk.h"
+#include <algorithm>
+#include <iterator>
+
+#include "client/common/file_message.h"
 #include "client/common/system.h"
 
 namespace cujit {
@@ -8,24 +11,16 @@ namespace {
 
 std::vector<std::string> RootsOf(const v1::CompileRequest& request) {
   const v1::Options& options = request.options();
-  const auto& flags = request.has_verbatim() ? request.verbatim().flags() : options.extra_flags();
-  std::vector<std::string> roots = common::RootsOf(options.name(), {flags.begin(), flags.end()});
+  std::vector<std::string> roots;
+  for (const auto* flags : {&options.extra_flags(), &request.verbatim().flags()}) {
+    std::ranges::move(common::RootsOf(options.name(), {flags->begin(), flags->end()}),
+                      std::back_inserter(roots));
+  }
   for (const v1::Input& input : request.inputs())
     roots.emplace_back(common::FolderOf(input.name()));
   roots.insert(roots.end(), options.include_path().begin(), options.include_path().end());
   roots.insert(roots.end(), options.pre_include().begin(), options.pre_include().end());
   return roots;
-}
-
-v1::File ToMessage(common::DiskFile found) {
-  v1::File file;
-  file.set_type(static_cast<v1::FileType>(found.type));
-  file.set_data(std::move(found.data));
-  file.set_device(found.device);
-  file.set_inode(found.inode);
-  file.set_reason(std::move(found.reason));
-  file.set_stamp(found.stamp);
-  return file;
 }
 
 }  // namespace
@@ -40,7 +35,7 @@ v1::FileAnswer AnswerFromDisk(const v1::FileQuery& query, const v1::CompileReque
   v1::FileAnswer answer;
   const auto add = [&](const std::string& path, std::optional<v1::File> file) {
     if (file) file->clear_stamp();  // A later call could not check it.
-    *answer.add_files() = file ? *std::move(file) : ToMessage(disk.Read(path));
+    *answer.add_files() = file ? *std::move(file) : common::ToMessage(disk.Read(path));
   };
   for (const std::string& path : query.paths()) add(path, given(path));
   for (int i = 0; i < query.known_paths_size(); ++i) {
@@ -54,12 +49,12 @@ v1::FileAnswer AnswerFromDisk(const v1::FileQuery& query, const v1::CompileReque
   return answer;
 }
 
-void StabiliseNames(v1::CompileRequest& request) {
-  const auto stabilise = [&](std::string& name) {
-    name = common::WithStableFolder(name, request.working_directory());
-  };
-  if (request.options().has_name()) stabilise(*request.mutable_options()->mutable_name());
-  for (v1::Input& input : *request.mutable_inputs()) stabilise(*input.mutable_name());
+void MarkAbsentFolders(v1::CompileRequest& request) {
+  for (v1::Input& input : *request.mutable_inputs()) {
+    input.set_folder_absent(
+        common::FolderIsAbsent(input.name().empty() ? request.options().name() : input.name(),
+                               request.working_directory()));
+  }
 }
 
 }  // namespace cujit

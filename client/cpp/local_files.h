@@ -6,13 +6,13 @@
 namespace cujit {
 
 // Answers a question about this process's files, for one request. To a `stranger` it shows only
-// what lies under the request's include folders, its inputs' folders and its working directory, and
-// its pre-included files.
+// what lies under the request's include folders, the folders of its inputs and of options.name and
+// its working directory, and its pre-included files. tests/data/shown_paths.txt has the cases.
 v1::FileAnswer AnswerFromDisk(const v1::FileQuery& query, const v1::CompileRequest& request,
                               const CallOptions& call, bool stranger);
 
-// Replaces each absent folder in the inputs' names, as common::WithStableFolder does.
-void StabiliseNames(v1::CompileRequest& request);
+// Sets each input's `folder_absent`.
+void MarkAbsentFolders(v1::CompileRequest& request);
 
 }  // namespace cujit
 

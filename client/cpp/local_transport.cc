@@ -1,8 +1,7 @@
 #include <sys/socket.h>
 
-#include <mutex>
-
 #include "absl/time/clock.h"
+#include "base/mutex.h"
 #include "base/status.h"
 #include "client/cpp/transport.h"
 #include "proto/framing.h"
@@ -34,7 +33,7 @@ class Local : public Transport {
     }
     if (exchange.stop.stop_requested()) return absl::CancelledError("the call was cancelled");
     CUJIT_RETURN_IF_ERROR(status);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     idle_.push_back(std::move(line));
     if (!response.has_failure()) return response;
     return absl::Status(static_cast<absl::StatusCode>(
@@ -44,7 +43,7 @@ class Local : public Transport {
 
  private:
   absl::StatusOr<std::unique_ptr<Line>> Take() {
-    if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    if (const MutexLock lock(mutex_); !idle_.empty()) {
       std::unique_ptr<Line> line = std::move(idle_.back());
       idle_.pop_back();
       return line;
@@ -83,8 +82,8 @@ class Local : public Transport {
   }
 
   const std::string path_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Line>> idle_;
+  Mutex mutex_;
+  std::vector<std::unique_ptr<Line>> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

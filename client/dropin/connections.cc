@@ -2,97 +2,123 @@
 
 #include <pthread.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include <list>
-#include <mutex>
+#include <atomic>
 
+#include "base/mutex.h"
 #include "client/common/system.h"
 
 namespace cujit::dropin {
 
-struct Connection::Link {
+// A place for one connection. Whoever makes it kBusy has the rest to itself.
+struct alignas(64) Connection::Slot {
+  enum State { kEmpty, kIdle, kBusy };
+
+  bool Take(State from) { return state == from && state.compare_exchange_strong(from, kBusy); }
+
   // A program may close descriptors that it did not open, and then reuse their numbers.
   bool IsStillOurs() const {
     struct stat info;
     return fstat(frames.fd(), &info) == 0 && S_ISSOCK(info.st_mode) && info.st_ino == inode;
   }
-  void Close() const {
-    if (IsStillOurs()) close(frames.fd());
-  }
 
-  FrameSocket frames;
-  ino_t inode;
-  bool same_user;
-  bool idle = false;
+  std::atomic<State> state = kBusy;
+  FrameSocket frames{-1};
+  ino_t inode = 0;
+  bool same_user = false;
+  Slot* next = nullptr;
 };
 
 namespace {
 
-constexpr size_t kMaxIdle = 64;
+using Slot = Connection::Slot;
 
-// Never destroyed: a program may compile while it exits. The idle links come first.
-constinit std::mutex mutex;
-std::list<Connection::Link>* links = nullptr;
+constexpr int kMostKept = 128;
+
+// Held while a connection is opened or closed, and across a fork. Reusing one takes no lock.
+constinit Mutex mutex;
+void (*on_fork)() ABSL_GUARDED_BY(mutex) = nullptr;
 pthread_once_t once = PTHREAD_ONCE_INIT;
-void (*on_fork)() = nullptr;
+// Slots are only ever added, and never freed: a program may compile while it exits.
+constinit std::atomic<Slot*> slots = nullptr;
+constinit std::atomic<int> open_connections = 0;
+// Tried first, so that a thread keeps to one connection, and so to one thread of the daemon.
+constinit thread_local Slot* last_used = nullptr;
 
-// The other threads are gone, and their connections would hide the parent's death from the daemon.
-void StartAfresh() {
-  for (const Connection::Link& link : *links) link.Close();
-  links->clear();
-  mutex.unlock();
-  if (on_fork != nullptr) on_fork();
+void Empty(Slot& slot) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+  if (slot.IsStillOurs()) close(slot.frames.fd());
+  slot.frames = FrameSocket(-1);
+  slot.state = Slot::kEmpty;
+  --open_connections;
 }
 
-void SetUp() {
-  links = new std::list<Connection::Link>;
-  pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, StartAfresh);
+void LockForFork() ABSL_EXCLUSIVE_LOCK_FUNCTION(mutex) { mutex.lock(); }
+void UnlockInParent() ABSL_UNLOCK_FUNCTION(mutex) { mutex.unlock(); }
+
+// The other threads are gone, and their connections would hide the parent's death from the daemon.
+// One of them may have been changing its slot, so the slots are left behind.
+void StartAfreshInChild() ABSL_UNLOCK_FUNCTION(mutex) {
+  for (const Slot* slot = slots.exchange(nullptr); slot != nullptr; slot = slot->next) {
+    if (slot->IsStillOurs()) close(slot->frames.fd());
+  }
+  last_used = nullptr;
+  open_connections = 0;
+  void (*const callback)() = on_fork;
+  mutex.unlock();
+  if (callback != nullptr) callback();
+}
+
+void SetUp() { pthread_atfork(LockForFork, UnlockInParent, StartAfreshInChild); }
+
+Slot* TakeSlot(Slot::State state) {
+  if (last_used != nullptr && last_used->Take(state)) return last_used;
+  Slot* slot = slots;
+  while (slot != nullptr && !slot->Take(state)) slot = slot->next;
+  return slot;
 }
 
 }  // namespace
 
 void Connection::OnFork(void (*callback)()) {
   pthread_once(&once, SetUp);
-  const std::lock_guard lock(mutex);
+  const MutexLock lock(mutex);
   on_fork = callback;
 }
 
 Connection::Connection(const std::string& path) {
-  pthread_once(&once, SetUp);
-  const std::lock_guard lock(mutex);
-  while (!links->empty() && links->front().idle) {
-    if (links->front().IsStillOurs()) {
-      link_ = links->begin();
-      link_->idle = false;
-      links->splice(links->end(), *links, link_);
-      valid_ = reused_ = true;
-      return;
-    }
-    links->pop_front();
+  while ((slot_ = TakeSlot(Slot::kIdle)) != nullptr) {
+    reused_ = slot_->IsStillOurs();
+    if (reused_) return;
+    const MutexLock lock(mutex);
+    Empty(*slot_);
   }
+  pthread_once(&once, SetUp);
+  const MutexLock lock(mutex);
   ucred daemon{};
   UniqueFd socket = common::ConnectTo(path, daemon);
   struct stat info;
   if (!socket.valid() || fstat(socket.get(), &info) != 0) return;
-  link_ = links->emplace(links->end(), FrameSocket(socket.Release()), info.st_ino,
-                         daemon.uid == geteuid());
-  valid_ = true;
+  slot_ = TakeSlot(Slot::kEmpty);
+  if (slot_ == nullptr) slots = slot_ = new Slot{.next = slots};
+  slot_->frames = FrameSocket(socket.Release());
+  slot_->inode = info.st_ino;
+  slot_->same_user = daemon.uid == geteuid();
+  ++open_connections;
 }
 
 Connection::~Connection() {
-  if (!valid_) return;
-  const std::lock_guard lock(mutex);
-  link_->idle = keep_ && links->size() <= kMaxIdle;
-  if (link_->idle) {
-    links->splice(links->begin(), *links, link_);
+  if (slot_ == nullptr) return;
+  if (keep_ && open_connections <= kMostKept) {
+    last_used = slot_;
+    slot_->state = Slot::kIdle;
     return;
   }
-  link_->Close();
-  links->erase(link_);
+  const MutexLock lock(mutex);
+  Empty(*slot_);
 }
 
-FrameSocket& Connection::frames() { return link_->frames; }
-
-bool Connection::same_user() const { return link_->same_user; }
+FrameSocket& Connection::frames() { return slot_->frames; }
+bool Connection::same_user() const { return slot_->same_user; }
 
 }  // namespace cujit::dropin

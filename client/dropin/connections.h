@@ -1,7 +1,6 @@
 #ifndef CUJIT_CLIENT_DROPIN_CONNECTIONS_H_
 #define CUJIT_CLIENT_DROPIN_CONNECTIONS_H_
 
-#include <list>
 #include <memory>
 #include <string>
 
@@ -21,7 +20,7 @@ class Connection {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
-  bool valid() const { return valid_; }
+  bool valid() const { return slot_ != nullptr; }
   bool reused() const { return reused_; }
   FrameSocket& frames();
   bool same_user() const;
@@ -32,11 +31,10 @@ class Connection {
   // `callback` will run in the child of every fork, once a connection has been tried.
   static void OnFork(void (*callback)());
 
-  struct Link;
+  struct Slot;
 
  private:
-  std::list<Link>::iterator link_;
-  bool valid_ = false;
+  Slot* slot_ = nullptr;
   bool reused_ = false;
   bool keep_ = false;
 };

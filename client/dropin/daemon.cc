@@ -9,6 +9,7 @@
 
 #include "client/common/system.h"
 #include "client/dropin/connections.h"
+#include "client/dropin/lease.h"
 #include "client/dropin/real_nvrtc.h"
 
 namespace cujit::dropin {
@@ -40,6 +41,8 @@ std::array<std::atomic<uint64_t>, kFallbackCount> unreported;
 std::atomic<int64_t> pause_seconds;
 std::atomic<int64_t> paused_until;
 std::atomic<bool> has_said;
+// The daemon has once said that it lacks the program's NVRTC.
+std::atomic<bool> lacks_the_build;
 
 const Settings& GetSettings() {
   if (const Settings* settings = settings_slot) return *settings;
@@ -81,7 +84,8 @@ Failure OfStatus(const Response& response) {
   const std::string message(response.body);
   switch (response.failure_code) {
     case kInvalidArgument:
-      return {kFlags};
+      // A flag that the daemon will not take is no fault, but a daemon that is too old is.
+      return {kFlags, message.find("does not know") == std::string::npos ? "" : message};
     case kResourceExhausted:
       return {kOverloaded, message};
     case kFailedPrecondition:
@@ -93,15 +97,20 @@ Failure OfStatus(const Response& response) {
   }
 }
 
-// `answer` is given a FileQuery and whether the daemon is a stranger's. `take` is given the reply.
+// A stranger's daemon is shown only the paths under these. It is unset for the user's own daemon.
+using Roots = std::optional<std::vector<std::string>>;
+
+// One call. `take` is given the reply. A call that shows files has `roots`.
 struct Exchange {
   std::string request;
-  std::function<std::optional<std::string>(std::string_view, bool)> answer;
   std::function<void(std::string_view)> take;
+  std::function<std::vector<std::string>()> roots;
+  // Whether a path has been refused.
+  bool refused = false;
 };
 
 // Nothing if the connection has ended.
-std::optional<Failure> Converse(Connection& connection, const Exchange& exchange) {
+std::optional<Failure> Converse(Connection& connection, Exchange& exchange) {
   FrameSocket& frames = connection.frames();
   frames.SetPatience(kPatienceMilliseconds);
   // A daemon that has closed the connection may have said why.
@@ -111,16 +120,24 @@ std::optional<Failure> Converse(Connection& connection, const Exchange& exchange
                                (result = frames.Receive(frame)) == FrameSocket::kOk;) {
     if (frame.empty()) continue;
     const Response response(frame);
-    if (response.kind == Response::kQuery && exchange.answer != nullptr) {
-      const std::optional<std::string> answer =
-          exchange.answer(response.body, response.relayed || !connection.same_user());
+    if ((response.kind == Response::kQuery || response.kind == Response::kLease) &&
+        exchange.roots != nullptr) {
+      const Roots roots =
+          response.relayed || !connection.same_user() ? Roots(exchange.roots()) : Roots();
+      if (response.kind == Response::kLease) {
+        if (HoldLease(frame, roots, frames)) continue;
+        return Failure{lacks_the_build ? kNoToolkit : kOverloaded};
+      }
+      common::Disk disk("");
+      if (roots) disk.Restrict(*roots);
+      const std::optional<std::string> answer = EncodeAnswer(response.body, disk, exchange.refused);
       if (!answer) break;
       result = frames.Send(*answer);
       continue;
     }
     if (response.kind != Response::kFailure && response.kind != Response::kLast) break;
     connection.Keep();
-    pause_seconds.store(0, std::memory_order_relaxed);
+    if (pause_seconds != 0) pause_seconds = 0;
     if (response.kind == Response::kFailure) return OfStatus(response);
     if (exchange.take != nullptr) exchange.take(response.body);
     return Failure{};
@@ -129,7 +146,7 @@ std::optional<Failure> Converse(Connection& connection, const Exchange& exchange
   return result == FrameSocket::kSilent ? std::optional(Frozen()) : std::nullopt;
 }
 
-Failure Call(const Exchange& exchange) {
+Failure Call(Exchange& exchange) {
   const std::string& socket = GetSettings().socket;
   if (socket.empty()) return {kDaemonAbsent, "CUJIT_SOCKET is not set"};
   if (paused_until != 0 && Now() < paused_until) return {kDaemonFrozen};
@@ -150,7 +167,8 @@ void ReportFallbacks() {
   if (std::ranges::all_of(unreported, [](const auto& count) { return count == 0; })) return;
   std::array<uint64_t, kFallbackCount> counts{};
   for (size_t i = 0; i < counts.size(); ++i) counts[i] = unreported[i].exchange(0);
-  if (Call({EncodeFallbacks(counts)}).reason == kNoFallback) return;
+  Exchange exchange{EncodeFallbacks(counts)};
+  if (Call(exchange).reason == kNoFallback) return;
   for (size_t i = 0; i < counts.size(); ++i) unreported[i] += counts[i];
 }
 
@@ -169,20 +187,30 @@ Failure TryCompile(const Source& source, const std::vector<std::string_view>& fl
   if (here.empty()) return {kRefusedPath};
 
   const Settings& settings = GetSettings();
-  const std::string name = common::WithStableFolder(source.name, "");
-  bool refused = false;
-  Failure failure = Call({EncodeCompile({source, name, flags, here, nvrtc->build_id, nvrtc->path,
-                                         settings.session, settings.max_queue_seconds}),
-                          [&](std::string_view query, bool stranger) {
-                            common::Disk disk("");
-                            if (stranger) disk.Restrict(common::RootsOf(name, flags));
-                            return EncodeAnswer(query, disk, refused);
-                          },
-                          [&](std::string_view reply) { compiled = DecodeCompiled(reply); }});
+  const CompileCall call = {.source = source,
+                            .folder_absent = common::FolderIsAbsent(source.name, ""),
+                            .flags = flags,
+                            .working_directory = here,
+                            .build_id = nvrtc->build_id,
+                            .path = nvrtc->path,
+                            .session = settings.session,
+                            .max_queue_seconds = settings.max_queue_seconds,
+                            .lease_seconds = LeaseSeconds(),
+                            .details = lacks_the_build ? DetailsOfOwnNvrtc() : nullptr};
+  Exchange exchange{EncodeCompile(call),
+                    [&](std::string_view reply) { compiled = DecodeCompiled(reply); },
+                    [&] { return common::RootsOf(source.name, flags); }};
+  Failure failure = Call(exchange);
+  if (failure.reason == kNoToolkit && call.lease_seconds > 0 && call.details == nullptr &&
+      DetailsOfOwnNvrtc() != nullptr) {
+    lacks_the_build = true;
+    return TryCompile(source, flags, compiled);
+  }
   if (failure.reason != kNoFallback ||
-      (compiled && compiled->lowered_names.size() == source.name_expressions.size()))
+      (compiled &&
+       (compiled->failed || compiled->lowered_names.size() == source.name_expressions.size())))
     return failure;
-  if (refused)
+  if (exchange.refused)
     return {kRefusedPath,
             "a header is not a plain file, or lies outside the include folders that another user's "
             "daemon may see"};
@@ -215,9 +243,9 @@ const NvrtcFacts* FactsFromDaemon() {
   const common::NvrtcFile* nvrtc = LocateRealNvrtc();
   if (nvrtc == nullptr || nvrtc->build_id.empty()) return nullptr;
   std::optional<NvrtcFacts> facts;
-  const Failure failure =
-      Call({.request = EncodeDescribe(nvrtc->build_id, nvrtc->path),
-            .take = [&](std::string_view reply) { facts = DecodeFacts(reply); }});
+  Exchange exchange{EncodeDescribe(nvrtc->build_id, nvrtc->path),
+                    [&](std::string_view reply) { facts = DecodeFacts(reply); }};
+  const Failure failure = Call(exchange);
   // The compile that follows will not try again, so it could not say so itself.
   if (failure.reason == kDaemonFrozen && !failure.message.empty() && !has_said.exchange(true))
     Say("compiling in this process for now: " + failure.message);

@@ -115,6 +115,7 @@ CUJIT_BLIND(nvrtcRemoveBundledHeaders)
 
 const char* nvrtcGetErrorString(nvrtcResult result) {
   if (result == NVRTC_SUCCESS) return "NVRTC_SUCCESS";
+  if (result == NVRTC_ERROR_COMPILATION) return "NVRTC_ERROR_COMPILATION";
   CUJIT_NOTE_CALLER();
   auto* real =
       reinterpret_cast<decltype(&nvrtcGetErrorString)>(cujit::dropin::RealFunction(__func__));
@@ -196,6 +197,10 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int count, const char* const*
 nvrtcResult nvrtcGetLoweredName(nvrtcProgram prog, const char* expression, const char** symbol) {
   if (CompiledOf(prog) == nullptr || expression == nullptr || symbol == nullptr)
     return PassOn(__func__, prog, expression, symbol);
+  if (CompiledOf(prog)->failed) {
+    *symbol = nullptr;
+    return NVRTC_ERROR_NO_LOWERED_NAMES_BEFORE_COMPILATION;
+  }
   const char* found = Program::Of(prog)->LoweredName(expression);
   if (found == nullptr) return NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID;
   *symbol = found;

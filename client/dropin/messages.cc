@@ -14,16 +14,21 @@ constexpr uint32_t kReportFallbacks = 11;
 constexpr uint32_t kFailureField = 100;
 constexpr uint32_t kRelayed = 101;
 
-void WriteBuild(Writer& out, uint32_t field, std::string_view build_id, std::string_view path) {
+void WriteBuild(Writer& out, uint32_t field, std::string_view build_id, std::string_view path,
+                const NvrtcDetails* details = nullptr) {
   out.Message(field, [&] {
     out.Bytes(/*build_id*/ 1, build_id);
     out.Bytes(/*path*/ 2, path);
+    if (details == nullptr) return;
+    out.Bytes(/*version*/ 3, details->version);
+    out.Bytes(/*builtins_build_id*/ 4, details->builtins_build_id);
   });
 }
 
 void WriteInput(Writer& out, const CompileCall& call) {
   const Source& source = call.source;
-  out.Bytes(/*name*/ 1, call.name);
+  out.Bytes(/*name*/ 1, source.name);
+  if (call.folder_absent) out.Number(/*folder_absent*/ 7, 1);
   out.Bytes(/*data*/ 3, source.text);
   for (size_t i = 0; i < source.header_names.size(); ++i) {
     out.Message(/*headers*/ 5, [&] {
@@ -64,11 +69,13 @@ std::string EncodeCompile(const CompileCall& call) {
       out.Bytes(/*working_directory*/ 4, call.working_directory);
       out.Message(/*verbatim*/ 10, [&] {
         for (const std::string_view flag : call.flags) out.Bytes(/*flags*/ 1, flag);
-        WriteBuild(out, /*nvrtc*/ 2, call.build_id, call.path);
+        WriteBuild(out, /*nvrtc*/ 2, call.build_id, call.path, call.details);
       });
       out.Fixed64(/*max_queue_seconds*/ 11, call.max_queue_seconds);
+      out.Number(/*reply_before_storing*/ 12, 1);
     });
     out.Bytes(/*session*/ 4, call.session);
+    out.Fixed64(/*lease_seconds*/ 7, call.lease_seconds);
   });
   return out.Take();
 }
@@ -90,6 +97,17 @@ std::string EncodeFallbacks(const std::array<uint64_t, kFallbackCount>& counts) 
   return out.Take();
 }
 
+std::string EncodeRenewal() {
+  Writer out;
+  out.Message(kCompileWithFiles, [&] { out.Message(/*hand_in*/ 6, [] {}); });
+  return out.Take();
+}
+
+bool HasOutcome(std::string_view request) {
+  const Reader hand_in = FieldOf(FieldOf(request, kCompileWithFiles).bytes(), /*hand_in*/ 6);
+  return FieldOf(hand_in.bytes(), /*outcome*/ 2).field() != 0;
+}
+
 Response::Response(std::string_view frame) {
   Reader reader(frame);
   while (reader.Next()) {
@@ -101,7 +119,9 @@ Response::Response(std::string_view frame) {
       body = FieldOf(reader.bytes(), /*message*/ 2).bytes();
     } else if (reader.field() == kCompileWithFiles) {
       const Reader query = FieldOf(reader.bytes(), /*query*/ 1);
-      kind = query.field() != 0 ? kQuery : kLast;
+      kind = query.field() != 0                                  ? kQuery
+             : FieldOf(reader.bytes(), /*lease*/ 4).field() != 0 ? kLease
+                                                                 : kLast;
       body = kind == kQuery ? query.bytes() : FieldOf(reader.bytes(), /*result*/ 2).bytes();
     } else if (reader.field() < kFailureField) {
       kind = kLast;
@@ -147,7 +167,10 @@ std::optional<Compiled> DecodeCompiled(std::string_view reply) {
   constexpr uint64_t kPtx = 2;
   constexpr uint64_t kLtoIr = 3;
   Compiled compiled;
+  constexpr uint64_t kErrorCompilation = 6;
   bool success = false;
+  bool compiler_verdict = false;
+  uint64_t result_code = 0;
   uint64_t kind = 0;
   std::string_view binary;
   Reader reader(reply);
@@ -175,6 +198,12 @@ std::optional<Compiled> DecodeCompiled(std::string_view reply) {
         compiled.compile_seconds =
             std::bit_cast<double>(FieldOf(reader.bytes(), /*compile_seconds*/ 3).number());
         break;
+      case /*steps*/ 13:
+        result_code = FieldOf(reader.bytes(), /*result_code*/ 5).number();
+        break;
+      case /*compiler_verdict*/ 15:
+        compiler_verdict = reader.number() != 0;
+        break;
       case /*ptx*/ 14:
         compiled.ptx = reader.bytes();
         break;
@@ -182,6 +211,9 @@ std::optional<Compiled> DecodeCompiled(std::string_view reply) {
         break;
     }
   }
+  // After any other error NVRTC's program is in a state that is not worth imitating.
+  compiled.failed = compiler_verdict && result_code == kErrorCompilation;
+  if (reader.ok() && compiled.failed) return compiled;
   if (!reader.ok() || !success || binary.empty()) return std::nullopt;
   (kind == kPtx ? compiled.ptx : kind == kLtoIr ? compiled.ltoir : compiled.cubin) = binary;
   return compiled;

@@ -21,6 +21,8 @@ struct Source {
 
 // What NVRTC gave, with no terminating NULs.
 struct Compiled {
+  // It was NVRTC_ERROR_COMPILATION.
+  bool failed = false;
   std::string cubin;
   std::string ptx;
   std::string ltoir;
@@ -35,6 +37,12 @@ struct NvrtcFacts {
   int major = 0;
   int minor = 0;
   std::vector<int> archs;
+};
+
+// The last two fields of cujit.v1.NvrtcBuild.
+struct NvrtcDetails {
+  std::string version;
+  std::string builtins_build_id;
 };
 
 // The field numbers of cujit.v1.Fallbacks.
@@ -54,22 +62,28 @@ enum Fallback {
 
 struct CompileCall {
   const Source& source;
-  std::string_view name;
+  bool folder_absent;
   const std::vector<std::string_view>& flags;
   std::string_view working_directory;
   std::string_view build_id;
   std::string_view path;
   std::string_view session;
   double max_queue_seconds = 0;
+  double lease_seconds = 0;
+  const NvrtcDetails* details = nullptr;
 };
 
 std::string EncodeCompile(const CompileCall& call);
 std::string EncodeDescribe(std::string_view build_id, std::string_view path);
 std::string EncodeFallbacks(const std::array<uint64_t, kFallbackCount>& counts);
 
+// A hand-in that only renews the lease, and whether a LocalRequest is the hand-in that ends one.
+std::string EncodeRenewal();
+bool HasOutcome(std::string_view request);
+
 // A LocalResponse. Views its frame.
 struct Response {
-  enum Kind { kDamaged, kFailure, kQuery, kLast };
+  enum Kind { kDamaged, kFailure, kQuery, kLease, kLast };
 
   explicit Response(std::string_view frame);
 
@@ -83,7 +97,7 @@ struct Response {
 // The LocalRequest that answers a FileQuery. Sets `refused` if it refuses a path.
 std::optional<std::string> EncodeAnswer(std::string_view query, common::Disk& disk, bool& refused);
 
-// Nothing unless the CompileResponse is a success.
+// Nothing unless the CompileResponse is a success, or a compile error that is NVRTC's own verdict.
 std::optional<Compiled> DecodeCompiled(std::string_view reply);
 std::optional<NvrtcFacts> DecodeFacts(std::string_view reply);
 

@@ -28,20 +28,29 @@ void ExpectRequest(const std::string& bytes, const std::string& text) {
 
 TEST(Requests, AreWhatProtobufReads) {
   const std::string large(20'000, 'x');
-  ExpectRequest(EncodeCompile({{large, "", {"h"}, {"text"}, {"f<1>"}},
-                               "k.cu",
-                               {"-G", ""},
-                               "/work",
-                               "ab",
-                               "/lib",
-                               "token",
-                               1.5}),
-                "compile_with_files { session: 'token' compile { working_directory: '/work' "
-                "max_queue_seconds: 1.5 "
-                "inputs { name: 'k.cu' data: '" +
-                    large +
-                    "' headers { name: 'h' data: 'text' } name_expressions: 'f<1>' } "
-                    "verbatim { flags: ['-G', ''] nvrtc { build_id: 'ab' path: '/lib' } } } }");
+  const NvrtcDetails details = {"13.0", "cd"};
+  ExpectRequest(
+      EncodeCompile({{large, "k.cu", {"h"}, {"text"}, {"f<1>"}},
+                     /*folder_absent=*/true,
+                     {"-G", ""},
+                     "/work",
+                     "ab",
+                     "/lib",
+                     "token",
+                     1.5,
+                     2,
+                     &details}),
+      "compile_with_files { session: 'token' lease_seconds: 2 compile { working_directory: '/work' "
+      "max_queue_seconds: 1.5 reply_before_storing: true "
+      "inputs { name: 'k.cu' folder_absent: true data: '" +
+          large +
+          "' headers { name: 'h' data: 'text' } name_expressions: 'f<1>' } "
+          "verbatim { flags: ['-G', ''] nvrtc { build_id: 'ab' path: '/lib' "
+          "version: '13.0' builtins_build_id: 'cd' } } } }");
+  ExpectRequest(EncodeRenewal(), "compile_with_files { hand_in {} }");
+  EXPECT_FALSE(HasOutcome(EncodeRenewal()));
+  EXPECT_TRUE(
+      HasOutcome(Encoded<v1::LocalRequest>("compile_with_files { hand_in { outcome {} } }")));
   ExpectRequest(EncodeDescribe("ab", "/lib"),
                 "describe_nvrtc { nvrtc { build_id: 'ab' path: '/lib' } }");
   std::array<uint64_t, kFallbackCount> counts{};
@@ -79,6 +88,17 @@ TEST(Responses, AreWhatProtobufWrites) {
       Encoded<v1::LocalResponse>("describe_nvrtc { major: 13 minor: 2 archs: [75, 130] }");
   EXPECT_EQ(DecodeFacts(Response(facts).body)->minor, 2);
   EXPECT_EQ(DecodeFacts(Response(facts).body)->archs, (std::vector{75, 130}));
+}
+
+TEST(Responses, GiveAFailureOnlyIfItIsTheCompilersVerdictOnTheSource) {
+  const auto decode = [](const std::string& fields) {
+    return DecodeCompiled(Encoded<v1::CompileResponse>("log: 'log' " + fields));
+  };
+  EXPECT_TRUE(decode("compiler_verdict: true steps { result_code: 6 }").value().failed);
+  EXPECT_FALSE(decode("compiler_verdict: true steps { result_code: 5 }"));
+  EXPECT_FALSE(decode("steps { result_code: 6 }"));
+  EXPECT_EQ(Response(Encoded<v1::LocalResponse>("compile_with_files { lease {} }")).kind,
+            Response::kLease);
 }
 
 TEST(Answers, HaveThePathsAndThenThoseThatChanged) {

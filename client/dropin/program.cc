@@ -75,7 +75,7 @@ nvrtcResult Program::Compile(int count, const char* const* flags) {
   LogCompile(
       compiled_->outcome, seconds,
       compiled_->outcome == "miss" ? 0 : std::max(0.0, compiled_->compile_seconds - seconds));
-  return NVRTC_SUCCESS;
+  return compiled_->failed ? NVRTC_ERROR_COMPILATION : NVRTC_SUCCESS;
 }
 
 const char* Program::LoweredName(std::string_view expression) const {

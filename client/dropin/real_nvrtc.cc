@@ -148,14 +148,16 @@ void* Load() {
   int major = 0;
   int minor = 0;
   get_version(&major, &minor);
-  dlopen((std::string(common::FolderOf(file->path)) + "/libnvrtc-builtins.so." +
-          std::to_string(major) + "." + std::to_string(minor))
-             .c_str(),
-         RTLD_NOW | RTLD_LOCAL);
+  dlopen(BuiltinsPath(*file, major, minor).c_str(), RTLD_NOW | RTLD_LOCAL);
   return library;
 }
 
 }  // namespace
+
+std::string BuiltinsPath(const NvrtcFile& nvrtc, int major, int minor) {
+  return std::string(common::FolderOf(nvrtc.path)) + "/libnvrtc-builtins.so." +
+         std::to_string(major) + "." + std::to_string(minor);
+}
 
 void Say(std::string_view message) {
   const std::string line = std::string("cujit: ").append(message).append("\n");

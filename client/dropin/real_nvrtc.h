@@ -15,6 +15,8 @@ int Major();
 // Finds it, the first time, as for code at the address `caller`. Null if there is none.
 const common::NvrtcFile* LocateRealNvrtc(const void* caller = nullptr);
 
+std::string BuiltinsPath(const common::NvrtcFile& nvrtc, int major, int minor);
+
 // Loads it, the first time. Null if it lacks that function.
 void* RealFunction(const char* name);
 

@@ -1,98 +1,186 @@
 #include "server/engine/engine.h"
 
+#include <cmath>
+#include <utility>
+
 #include "base/status.h"
-#include "server/engine/execution.h"
 
 namespace cujit::engine {
+namespace {
 
-Engine::Engine(Options options)
+constexpr size_t kMaxConsultations = 256;
+
+}  // namespace
+
+Engine::Engine(Options options, Clock& clock)
     : options_(std::move(options)),
-      cache_(options_.cache),
-      workers_(options_.workers),
-      registry_(options_.toolkits, watch_,
-                [this](const worker::Setup& setup) { return workers_.Examine(setup); }),
-      node_headers_(watch_),
-      reader_({options_.limits.max_inputs(), options_.scheduler.headers.count,
-               options_.scheduler.headers.bytes},
-              cache_, options_.fleet, registry_),
-      scheduler_(options_.scheduler, cache_, options_.fleet, workers_, node_headers_, counters_) {}
+      clock_(clock),
+      quarantine_(options_.quarantine, clock),
+      runners_(options_.workers),
+      consultants_(kMaxConsultations) {}
 
-absl::Status Engine::Require(Peer::Role role, const Call& call) {
-  if (call.peer.role >= role) return absl::OkStatus();
-  return absl::PermissionDeniedError(
-      role == Peer::kOwner
-          ? "only the user who runs the daemon may do that, on its own node"
-          : "this client's role is read-only: it may ask and fetch, but not compile");
+bool Engine::SamplesHit() {
+  if (!VerifiesHits()) return false;
+  const auto seen = static_cast<double>(hits_seen_++);
+  return std::floor((seen + 1) * options_.verify_hits) > std::floor(seen * options_.verify_hits);
 }
 
-template <typename Run>
-auto Engine::Carry(const v1::CompileRequest& request, const Call& call, Run run) {
-  using Reply = std::invoke_result_t<Run, Execution>;
-  const auto attempt = [&]() -> Reply {
-    CUJIT_RETURN_IF_ERROR(Require(Peer::kUser, call));
-    CUJIT_ASSIGN_OR_RETURN(plan::Plan plan, reader_.Plan(request, call));
-    return run({request, std::move(plan), scheduler_, call,
-                std::make_shared<ClientFiles>(call, request.has_verbatim(), sessions_, counters_)});
+void Engine::StartForWorker(const std::shared_ptr<Job>& job) {
+  const auto enqueue = [this, job] {
+    ++counters_.queued;
+    job->Advance(Job::kNew, Job::kQueued);
+    if (job->stop_token().stop_requested() || !Enqueue(job, job->origin().client)) Withdraw(*job);
   };
-  Reply reply = attempt();
-  if (absl::IsAborted(reply.status())) {  // A toolkit was upgraded under this request.
-    registry_.Forget();
-    reply = attempt();
-    if (absl::IsAborted(reply.status())) reply = absl::UnavailableError(reply.status().message());
+  // Many users may wait for a worker's job, so it takes nothing that one of them has handed in.
+  const auto consult = [this, job, enqueue] {
+    if (!ConsultSharedTier(*job, /*user=*/"")) enqueue();
+  };
+  if (options_.tiers.shared == nullptr || !consultants_.Run(consult)) enqueue();
+}
+
+void Engine::RunUnderLease(Job& job, const std::string& user, Executor& caller) {
+  if (ConsultSharedTier(job, user)) return;
+  job.Advance(Job::kNew, Job::kRunning);
+  ++counters_.leases_granted;
+  Run(job, caller);
+}
+
+bool Engine::ConsultSharedTier(Job& job, const std::string& user) {
+  cache::SharedTier* shared = options_.tiers.shared;
+  if (shared == nullptr || job.origin().verifies || job.task().repeats != Repeats::kYes)
+    return false;
+  const std::shared_ptr<FileSource> files = job.provider();
+  Lookup lookup(options_.tiers, job.task(), *files, user);
+  const auto find = [&] {
+    // Only the client's time counts as its silence, however slow the tier is.
+    return lookup.InSharedTier([&](const cache::Manifest& manifest) {
+      job.SetAwaitingProvider(true);
+      absl::StatusOr<bool> holds = lookup.Holds(manifest);
+      job.SetAwaitingProvider(false);
+      return holds;
+    });
+  };
+  cache::SharedTier::Lease lease;
+  const cache::EntryPtr entry = shared->FindOrLease(job.key(), find, job.stop_token(), lease);
+  if (entry == nullptr) {
+    const MutexLock lock(mutex_);
+    shared_leases_[&job] = std::move(lease);
+    return false;
   }
-  if (IsRejection(reply.status())) {
-    const absl::Status verdict = reply.status();
-    reply.emplace().set_error(verdict.message());
+  job.Finish({Answer{entry}, entry->manifest});
+  job.NoteStored(Keep(lookup.found_key(), entry));
+  Close(job);
+  return true;
+}
+
+bool Engine::Enqueue(const std::shared_ptr<Job>& job, uint64_t client) {
+  const MutexLock lock(mutex_);
+  if (!runners_.Run([this] { RunNext(); })) return false;
+  queue_.Push(client, job);
+  return true;
+}
+
+void Engine::Withdraw(Job& job) {
+  if (!job.Advance(Job::kQueued, Job::kRunning)) return;
+  --counters_.queued;
+  job.Finish(
+      {absl::ResourceExhaustedError("the daemon cannot start a thread"), cache::Manifest::Of({})});
+  job.NoteStored(false);
+  Close(job);
+}
+
+void Engine::RunNext() {
+  MutexLock lock(mutex_);
+  const std::shared_ptr<Job> job = queue_.Pop().lock();
+  lock.Unlock();
+  if (job == nullptr || !job->Advance(Job::kQueued, Job::kRunning)) return;
+  --counters_.queued;
+  Run(*job, *job->task().worker);
+}
+
+Job::Result Engine::Execute(Job& job, Executor& executor) {
+  const Job::Origin& origin = job.origin();
+  JobFiles files(job, options_.file_limits);
+  const absl::Time start = clock_.Now();
+  absl::StatusOr<Execution> execution = executor.Execute(files);
+  const double seconds = absl::ToDoubleSeconds(clock_.Now() - start);
+  counters_.compile_seconds += seconds;
+
+  Job::Result result{.manifest = files.Manifest()};
+  if (!execution.ok()) {
+    const auto& inputs = job.task().action.inputs();
+    result.answer =
+        inputs.empty() ? execution.status() : WithContext(execution.status(), inputs[0].name());
+    // However a caller fails, the fault is its own, and the next waiter should try.
+    result.abandoned = files.abandoned() || origin.lease;
+    return result;
   }
-  return reply;
+  const Task& task = job.task();
+  Repeats repeats = execution->repeats;
+  if (repeats == Repeats::kYes) repeats = task.tool.RepeatsOf(task.action, files);
+  if (repeats == Repeats::kYes) repeats = task.repeats;
+  execution->outcome.set_seconds(seconds);
+  result.answer = Answer{
+      .entry = cache::Entry::Of(result.manifest, std::move(execution->outcome), origin.uid),
+      .source = v1::CACHE_OUTCOME_MISS,
+      .repeats = repeats,
+      .queue_seconds = origin.lease ? 0 : absl::ToDoubleSeconds(start - job.progress().queued_at)};
+  return result;
 }
 
-absl::StatusOr<v1::CompileResponse> Engine::Compile(const v1::CompileRequest& request,
-                                                    const Call& call) {
-  const absl::Time start = absl::Now();
-  absl::StatusOr<v1::CompileResponse> reply = Carry(request, call, Execute);
-  if (IsWouldBlock(reply.status())) return reply;
-  const double seconds = absl::ToDoubleSeconds(absl::Now() - start);
-  if (reply.ok()) reply->mutable_timings()->set_total_seconds(seconds);
-  options_.on_answered({request, call.peer, reply, Count(reply), seconds});
-  return reply;
-}
-
-absl::StatusOr<v1::ExplainResponse> Engine::Explain(const v1::ExplainRequest& request,
-                                                    const Call& call) {
-  return call.may_wait ? Carry(request.compile(), call, Rehearse) : WouldBlock();
-}
-
-absl::StatusOr<v1::CompileWithFilesResponse> Engine::CompileWithFiles(
-    const v1::CompileWithFilesRequest& opening, const Call& call) {
-  v1::CompileWithFilesResponse last;
-  if (opening.has_compile()) {
-    CUJIT_ASSIGN_OR_RETURN(*last.mutable_result(), Compile(opening.compile(), call));
-  } else if (opening.has_explain()) {
-    CUJIT_ASSIGN_OR_RETURN(*last.mutable_explanation(),
-                           call.may_wait ? Carry(opening.explain(), call, Rehearse) : WouldBlock());
+void Engine::Run(Job& job, Executor& executor) {
+  const Job::Origin& origin = job.origin();
+  if (!origin.verifies) job.task().tool.counts().compiles.Add();
+  const Job::Result result = Execute(job, executor);
+  const absl::Status& status = result.answer.status();
+  if (origin.lease) {
+    counters_.leases_handed_in += status.ok();
   } else {
-    return absl::InvalidArgumentError("the first message must be `compile` or `explain`");
+    quarantine_.Note(job.key(), result.manifest, status);
+    counters_.cancellations += absl::IsCancelled(status);
+    counters_.timeouts += absl::IsDeadlineExceeded(status);
+    counters_.crashes += absl::IsInternal(status);
   }
-  return last;
+  job.Finish(result);
+
+  bool stored = false;
+  if (status.ok() && result.answer->repeats != Repeats::kYes) {
+    counters_.CountNotStored(result.answer->repeats);
+  } else if (status.ok()) {
+    stored = Publish(job.key(), result.answer->entry);
+  }
+  job.NoteStored(stored);
+  options_.on_ran(job);
+  Close(job);
 }
 
-std::string_view Engine::Count(const absl::StatusOr<v1::CompileResponse>& reply) {
-  const auto count = [](std::atomic<uint64_t>& counter, std::string_view outcome) {
-    ++counter;
-    return outcome;
-  };
-  if (!reply.ok()) return count(counters_.errors, "error");
-  if (!reply->success()) return count(counters_.rejected, "rejected");
-  if (reply->cache() == v1::CACHE_OUTCOME_MISS) return count(counters_.misses, "miss");
-  counters_.saved_seconds += reply->timings().compile_seconds();
-  return reply->cache() == v1::CACHE_OUTCOME_HIT ? count(counters_.hits, "hit")
-                                                 : count(counters_.joined, "joined");
+bool Engine::Keep(const cache::Key& key, const cache::EntryPtr& entry) {
+  const bool stored = options_.tiers.Insert(key, entry);
+  counters_.store_refused += !stored;
+  return stored;
 }
 
-void Engine::Trim() {
-  sessions_.Trim();
-  scheduler_.pchs().Trim();
+bool Engine::Publish(const cache::Key& key, const cache::EntryPtr& entry) {
+  const bool stored = Keep(key, entry);
+  if (options_.tiers.shared != nullptr) options_.tiers.shared->Insert(key, entry);
+  return stored;
+}
+
+void Engine::Close(Job& job) {
+  {
+    const MutexLock lock(mutex_);
+    shared_leases_.erase(&job);
+  }
+  jobs_.Remove(job);
+  job.Advance(Job::kStored, Job::kClosed);
+}
+
+void Engine::Flush() {
+  for (const std::shared_ptr<Job>& job : jobs_.All()) {
+    for (Job::Progress now = job->progress();
+         now.stage >= Job::kFinished && now.stage != Job::kClosed;)
+      now = job->Await(now, absl::InfiniteFuture(), {});
+  }
 }
 
 }  // namespace cujit::engine

@@ -1,91 +1,96 @@
 #ifndef CUJIT_SERVER_ENGINE_ENGINE_H_
 #define CUJIT_SERVER_ENGINE_ENGINE_H_
 
-#include "cujit/v1/capabilities.pb.h"
-#include "server/engine/request_reader.h"
-#include "server/engine/scheduler.h"
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "base/clock.h"
+#include "base/mutex.h"
+#include "base/thread_pool.h"
+#include "server/engine/counters.h"
+#include "server/engine/fair_queue.h"
+#include "server/engine/job_files.h"
+#include "server/engine/job_table.h"
+#include "server/engine/lookup.h"
+#include "server/engine/quarantine.h"
 
 namespace cujit::engine {
 
-// The daemon, less its front doors: one method for each RPC, with the statuses that
-// proto/cujit/v1/services.proto lists. Thread-safe. A method blocks its caller until it has the
-// answer, unless the Call says that it may not.
+// Runs jobs and keeps their outcomes, for any tool. A request deals with it through one Waiter for
+// each of its tasks (waiter.h, where the way of a hit and of a miss begins). Thread-safe.
+//
+// A job for a worker runs on the engine's threads: it asks the shared tier, queues, runs, answers
+// its waiters, and only then is stored. A job under a lease does the same on its caller's thread,
+// and needs no queue.
 class Engine {
  public:
-  // A compile request that has been answered.
-  struct Answered {
-    const v1::CompileRequest& request;
-    const Peer& peer;
-    const absl::StatusOr<v1::CompileResponse>& reply;
-    // "hit", "joined", "miss", "rejected" or "error".
-    std::string_view outcome;
-    double seconds;
-  };
-
   struct Options {
-    cache::Cache::Options cache;
-    // May be null, and must outlive the engine.
-    cache::Fleet* fleet = nullptr;
-    worker::Pool::Options workers;
-    toolkit::Registry::Options toolkits;
-    Scheduler::Options scheduler;
-    // Those that the other options do not hold. All but max_inputs are the doors' to keep.
-    v1::Limits limits;
-    std::string folder;
-    // Neither may block.
-    std::function<void()> on_stop;
-    std::function<void(const Answered&)> on_answered;
+    Tiers tiers;
+    // How many jobs may be in workers at once.
+    uint32_t workers = 1;
+    FileLimits file_limits;
+    absl::Duration quarantine = absl::Minutes(5);
+    // The share of hits that are compiled again and compared.
+    double verify_hits = 0;
+    // Told of each job that a worker or a caller has run, after its waiters have their answer.
+    std::function<void(const Job&)> on_ran = [](const Job&) {};
   };
 
-  // No call may be running when it is destroyed.
-  explicit Engine(Options options);
+  // No Waiter may be left when it is destroyed.
+  Engine(Options options, Clock& clock);
 
-  absl::StatusOr<v1::CompileResponse> Compile(const v1::CompileRequest& request, const Call& call);
-  absl::StatusOr<v1::ExplainResponse> Explain(const v1::ExplainRequest& request, const Call& call);
-  // The last message of the call that `opening` begins.
-  absl::StatusOr<v1::CompileWithFilesResponse> CompileWithFiles(
-      const v1::CompileWithFilesRequest& opening, const Call& call);
-  absl::StatusOr<v1::GetArtifactResponse> GetArtifact(const v1::GetArtifactRequest& request,
-                                                      const Call& call);
-  absl::StatusOr<v1::GetCapabilitiesResponse> GetCapabilities(
-      const v1::GetCapabilitiesRequest& request, const Call& call);
-  absl::StatusOr<v1::DescribeNvrtcResponse> DescribeNvrtc(const v1::DescribeNvrtcRequest& request,
-                                                          const Call& call);
-  absl::StatusOr<v1::CanLinkResponse> CanLink(const v1::CanLinkRequest& request, const Call& call);
-  absl::StatusOr<v1::FindLibraryResponse> FindLibrary(const v1::FindLibraryRequest& request,
-                                                      const Call& call);
-  absl::StatusOr<v1::InspectResponse> Inspect(const v1::InspectRequest& request, const Call& call);
-  absl::StatusOr<v1::GetStatsResponse> GetStats(const v1::GetStatsRequest& request,
-                                                const Call& call);
-  absl::StatusOr<v1::ReportFallbacksResponse> ReportFallbacks(
-      const v1::ReportFallbacksRequest& request, const Call& call);
-  absl::StatusOr<v1::ClearResponse> Clear(const v1::ClearRequest& request, const Call& call);
-  absl::StatusOr<v1::StopResponse> Stop(const v1::StopRequest& request, const Call& call);
+  const Tiers& tiers() const { return options_.tiers; }
+  Clock& clock() { return clock_; }
+  Counters& counters() { return counters_; }
+  JobTable& jobs() { return jobs_; }
+  Quarantine& quarantine() { return quarantine_; }
 
-  // Gives back the memory of what has idled. To be called about once a second.
-  void Trim();
+  bool VerifiesHits() const { return options_.verify_hits > 0; }
+  // Counts a hit, and says whether it is one to compile again.
+  bool SamplesHit();
+
+  // For a job that has just been listed. The first returns at once, and the second when it is over.
+  void StartForWorker(const std::shared_ptr<Job>& job);
+  void RunUnderLease(Job& job, const std::string& user, Executor& caller);
+
+  // Gives a queued job a place in this client's turn. It may have one in several, so that nobody
+  // waits at the end of another client's queue. False if there is no thread to be had.
+  bool Enqueue(const std::shared_ptr<Job>& job, uint64_t client);
+  // Ends a job unrun if it is still queued, as when its last waiter has left.
+  void Withdraw(Job& job);
+
+  // Gives every tier an entry that no job has made. Says whether this node has kept it.
+  bool Publish(const cache::Key& key, const cache::EntryPtr& entry);
+
+  // Waits until the jobs that have answered their waiters are stored and counted.
+  void Flush();
 
  private:
-  static absl::Status Require(Peer::Role role, const Call& call);
-
-  // Plans the request and hands it to `run`, which is Execute or Rehearse.
-  template <typename Run>
-  auto Carry(const v1::CompileRequest& request, const Call& call, Run run);
-  absl::Status TryPlan(const v1::CanLinkRequest& request, const Call& call,
-                       v1::CanLinkResponse& reply);
-  std::string_view Count(const absl::StatusOr<v1::CompileResponse>& reply);
+  // Ends the job and says so, if the shared tier has its outcome or gets it from another node.
+  bool ConsultSharedTier(Job& job, const std::string& user);
+  void RunNext();
+  void Run(Job& job, Executor& executor);
+  Job::Result Execute(Job& job, Executor& executor);
+  bool Keep(const cache::Key& key, const cache::EntryPtr& entry);
+  void Close(Job& job);
 
   const Options options_;
-  const absl::Time started_ = absl::Now();
+  Clock& clock_;
   Counters counters_;
-  FileSessions sessions_;
-  cache::Cache cache_;
-  worker::Pool workers_;
-  toolkit::PathWatch watch_;
-  toolkit::Registry registry_;
-  toolkit::NodeHeaders node_headers_;
-  RequestReader reader_;
-  Scheduler scheduler_;
+  JobTable jobs_;
+  Quarantine quarantine_;
+  std::atomic<uint64_t> hits_seen_ = 0;
+
+  Mutex mutex_;
+  // A job is here once for each client that waits for it, and `runners_` has a task for each time.
+  FairQueue<std::weak_ptr<Job>> queue_ ABSL_GUARDED_BY(mutex_);
+  // They make other nodes wait until the job is closed.
+  absl::flat_hash_map<const Job*, cache::SharedTier::Lease> shared_leases_ ABSL_GUARDED_BY(mutex_);
+
+  ThreadPool runners_;
+  // Waiting for another node takes a thread of these, and no worker.
+  ThreadPool consultants_;
 };
 
 }  // namespace cujit::engine

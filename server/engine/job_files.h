@@ -1,67 +1,75 @@
 #ifndef CUJIT_SERVER_ENGINE_JOB_FILES_H_
 #define CUJIT_SERVER_ENGINE_JOB_FILES_H_
 
-#include <span>
+#include <cstdint>
+#include <memory>
+#include <string>
 
-#include "server/engine/file_sessions.h"
-#include "server/toolkit/node_headers.h"
-#include "server/worker/protocol.pb.h"
+#include "absl/container/flat_hash_map.h"
+#include "server/engine/job.h"
 
 namespace cujit::engine {
 
-// How many paths one job may ask about, and how many bytes of the client's it may read.
-struct HeaderLimits {
+// How many paths one job may look at, and how many bytes of the client's it may read.
+struct FileLimits {
   uint32_t count = UINT32_MAX;
   uint64_t bytes = UINT64_MAX;
 };
 
-// Where a job's files come from.
-struct FileSources {
-  std::span<const toolkit::Mount> mounts;
-  toolkit::NodeHeaders& node_headers;
-  // `so_far` is what the client's files have been found to be, for a client that takes over.
-  std::function<absl::StatusOr<std::shared_ptr<const ClientFile>>(const std::string& path,
-                                                                  const cache::PathRecords& so_far)>
-      get_client_file;
-  HeaderLimits limits;
-};
-
-// The daemon's half of one job's virtual file system. It answers the worker from the node's headers
-// or the client's files, and writes every answer into the manifest. For one thread.
+// The files as one job sees them. It answers each path from the node's headers or the client's
+// files, and writes every answer into the manifest. If the job's provider fails, another waiter
+// whose files agree so far takes over. For the thread that runs the job.
 class JobFiles {
  public:
-  JobFiles(const worker::Job& job, const FileSources& sources) : job_(job), sources_(sources) {}
+  JobFiles(Job& job, FileLimits limits) : job_(job), limits_(limits) {}
 
-  absl::StatusOr<worker::FileReply> Resolve(const std::string& path);
+  Job& job() { return job_; }
 
-  // Starts the manifest with the paths of a precompiled header's, which the compiler will not ask
-  // about again. False if they are no longer as it has them.
-  absl::StatusOr<bool> Replay(const cache::Manifest& manifest);
+  // Whether the path is one of the node's headers, and not the client's to answer for.
+  bool IsNodePath(std::string_view path) const;
 
-  // Whether the source, the flags or any file so far may expand __TIME__ and its like.
+  // A Rejection for a path that the client refuses to show.
+  absl::StatusOr<std::shared_ptr<const File>> Read(const std::string& path);
+
+  // For a file of the client's that the tool has read by itself.
+  absl::Status Record(const std::string& path, std::shared_ptr<const File> file);
+
+  // Forgets all that has been read, for another attempt, and starts the manifest with the rows of
+  // `known`: files that the tool depends on without reading them again. False, with nothing
+  // recorded, if they are no longer as it has them.
+  absl::StatusOr<bool> Restart(const cache::Manifest* known = nullptr);
+
+  // Whether a file that has been read may expand __TIME__ or its like.
   bool MentionsTime() const;
 
-  std::shared_ptr<const cache::Manifest> manifest() const { return manifest_; }
+  // Whether an error came from having no client left to ask.
+  bool abandoned() const { return abandoned_; }
+
+  std::shared_ptr<const cache::Manifest> Manifest() const;
 
  private:
-  static constexpr uint64_t kWorkingDirectoryInode = 1;
+  // What has been found of one source's files.
+  struct Seen {
+    cache::PathListing listing;
+    // A file whose row came from Restart is null until it is read.
+    absl::flat_hash_map<std::string, std::pair<cache::PathState, std::shared_ptr<const File>>>
+        files;
+  };
 
-  bool IsToolkitPath(std::string_view path) const;
-  absl::StatusOr<toolkit::HeaderFile> FromToolkit(const std::string& path, bool want_data);
-  absl::StatusOr<std::shared_ptr<const ClientFile>> FromClient(const std::string& path);
-  worker::FileReply Reply(bool from_client, const cache::PathState& state, std::string data);
+  absl::StatusOr<std::shared_ptr<const File>> FromNode(const std::string& path);
+  absl::StatusOr<std::shared_ptr<const File>> FromNodeWithoutDots(const std::string& path);
+  // Whether there is room for the path, which needs none if it has been seen.
+  absl::Status CheckCount(const Seen& seen, const std::string& path) const;
+  template <typename Question>
+  auto AskClient(const Question& question);
 
-  const worker::Job& job_;
-  const FileSources& sources_;
-  const std::shared_ptr<cache::Manifest> manifest_ = std::make_shared<cache::Manifest>();
-  cache::PathListing toolkit_listing_;
-  cache::PathListing client_listing_;
-  absl::flat_hash_map<std::string, cache::PathState> toolkit_files_;
-  absl::flat_hash_map<std::string, std::shared_ptr<const ClientFile>> client_files_;
-  absl::flat_hash_map<std::tuple<bool, uint64_t, uint64_t>, uint64_t> inodes_;
-  uint64_t last_inode_ = kWorkingDirectoryInode;
+  Job& job_;
+  const FileLimits limits_;
+  Seen node_;
+  cache::PathRecords node_rows_;
+  Seen client_;  // Its rows are in the job, where waiters can compare them with their own files.
   uint64_t client_bytes_ = 0;
-  bool file_mentions_time_ = false;
+  bool abandoned_ = false;
 };
 
 }  // namespace cujit::engine

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "base/status.h"
 
 namespace cujit::engine {
@@ -12,9 +11,7 @@ namespace {
 constexpr int kStrikes = 3;
 constexpr size_t kMaxRecords = 256;
 
-std::string NameOf(const cache::Key& key) {
-  return std::string(cache::Digest::Of(key.material()).bytes());
-}
+std::string NameOf(const cache::Key& key) { return std::string(key.digest().bytes()); }
 
 // A job that is killed may have read only the first few of its files.
 bool SameFiles(const cache::Manifest& a, const cache::Manifest& b) {
@@ -24,8 +21,7 @@ bool SameFiles(const cache::Manifest& a, const cache::Manifest& b) {
     });
     return our == ours.end() || their == theirs.end();
   };
-  return agree(a.record.client(), b.record.client()) &&
-         agree(a.record.toolkit(), b.record.toolkit());
+  return agree(a.client_rows(), b.client_rows()) && agree(a.node_rows(), b.node_rows());
 }
 
 }  // namespace
@@ -33,7 +29,7 @@ bool SameFiles(const cache::Manifest& a, const cache::Manifest& b) {
 void Quarantine::Note(const cache::Key& key, const std::shared_ptr<const cache::Manifest>& manifest,
                       const absl::Status& status) {
   const bool failed = absl::IsInternal(status) || absl::IsDeadlineExceeded(status);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto last = records_.empty() ? records_.end() : records_.find(NameOf(key));
   const bool again = last != records_.end() && SameFiles(*last->second.manifest, *manifest);
   if (status.ok() && again) records_.erase(last);
@@ -42,16 +38,16 @@ void Quarantine::Note(const cache::Key& key, const std::shared_ptr<const cache::
   if (records_.size() >= kMaxRecords)
     records_.erase(
         std::ranges::min_element(records_, {}, [](const auto& row) { return row.second.expiry; }));
-  records_[NameOf(key)] = {manifest, status, strikes, absl::Now() + length_};
+  records_[NameOf(key)] = {manifest, status, strikes, clock_.Now() + length_};
 }
 
-absl::Status Quarantine::Check(const cache::Key& key, cache::Cache::ManifestCheck holds) {
-  std::unique_lock lock(mutex_);
+absl::Status Quarantine::Check(const cache::Key& key, cache::ManifestCheck holds) {
+  MutexLock lock(mutex_);
   const auto found = records_.empty() ? records_.end() : records_.find(NameOf(key));
   if (found == records_.end()) return absl::OkStatus();
   const Record record = found->second;
-  lock.unlock();
-  const absl::Duration left = record.expiry - absl::Now();
+  lock.Unlock();
+  const absl::Duration left = record.expiry - clock_.Now();
   if (record.strikes < kStrikes || left <= absl::ZeroDuration() ||
       !holds(*record.manifest).value_or(false))
     return absl::OkStatus();

@@ -1,10 +1,10 @@
 #ifndef CUJIT_SERVER_ENGINE_QUARANTINE_H_
 #define CUJIT_SERVER_ENGINE_QUARANTINE_H_
 
-#include <mutex>
-
-#include "absl/time/time.h"
-#include "cache/cache.h"
+#include "absl/container/flat_hash_map.h"
+#include "base/clock.h"
+#include "base/mutex.h"
+#include "cache/tier.h"
 
 namespace cujit::engine {
 
@@ -12,14 +12,14 @@ namespace cujit::engine {
 // done so three times running on the same files. Thread-safe.
 class Quarantine {
  public:
-  explicit Quarantine(absl::Duration length) : length_(length) {}
+  Quarantine(absl::Duration length, Clock& clock) : length_(length), clock_(clock) {}
 
   // `status` is how the job ended.
   void Note(const cache::Key& key, const std::shared_ptr<const cache::Manifest>& manifest,
             const absl::Status& status);
 
   // The job's last failure, with how long it is refused for, or else OK.
-  absl::Status Check(const cache::Key& key, cache::Cache::ManifestCheck holds);
+  absl::Status Check(const cache::Key& key, cache::ManifestCheck holds);
 
  private:
   struct Record {
@@ -30,8 +30,10 @@ class Quarantine {
   };
 
   const absl::Duration length_;
-  std::mutex mutex_;
-  absl::flat_hash_map<std::string, Record> records_;  // By the SHA-256 of the key.
+  Clock& clock_;
+  Mutex mutex_;
+  // By the digest of the key.
+  absl::flat_hash_map<std::string, Record> records_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cujit::engine

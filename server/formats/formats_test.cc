@@ -128,10 +128,10 @@ TEST(Text, HalfACharacterIsNoLineSplice) {
 }
 
 TEST(Text, OnlyTheClocksOwnMacrosCount) {
-  EXPECT_TRUE(MentionsTime("#define NAME(x) __##x##__\nNAME(DATE)"));
-  EXPECT_FALSE(MentionsTime("template <class T, int I, int M, class E> _ __"));
-  EXPECT_TRUE(MentionsTime("f(__TIMESTAMP__)"));
-  EXPECT_FALSE(MentionsTime("MY__TIME__ __TIME__S __LINE__ TIME"));
+  EXPECT_TRUE(MentionsTime({"#define NAME(x) __##x##__\nNAME(DATE)"}));
+  EXPECT_FALSE(MentionsTime({"template <class T, int I, int M, class E> _ __"}));
+  EXPECT_TRUE(MentionsTime({"f(__TIMESTAMP__)"}));
+  EXPECT_FALSE(MentionsTime({"MY__TIME__ __TIME__S __LINE__ TIME"}));
 }
 
 }  // namespace

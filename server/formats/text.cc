@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -83,9 +84,10 @@ std::vector<size_t> FalseSplices(std::string_view text) {
 
 bool IsIdentifierPart(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
-bool Spells(std::string_view text, std::string_view macro) {
-  // Bit j of pieces[i]: an identifier is the macro's characters from i up to j.
-  std::array<uint32_t, 32> pieces{};
+// Bit j of pieces[i]: some identifier is the macro's characters from i up to j.
+using Pieces = std::array<uint32_t, 32>;
+
+void AddPieces(std::string_view text, std::string_view macro, Pieces& pieces) {
   for (size_t at = 0; at < text.size(); ++at) {
     const size_t start = at;
     while (at < text.size() && IsIdentifierPart(text[at])) ++at;
@@ -94,6 +96,9 @@ bool Spells(std::string_view text, std::string_view macro) {
     for (size_t i = macro.find(word); i != std::string_view::npos; i = macro.find(word, i + 1))
       pieces[i] |= 1U << (i + word.size());
   }
+}
+
+bool Spell(const Pieces& pieces, std::string_view macro) {
   // With no limit, the names of template parameters would spell anything.
   constexpr int kMostPieces = 3;
   uint32_t reached = 1;
@@ -104,13 +109,19 @@ bool Spells(std::string_view text, std::string_view macro) {
   return reached >> macro.size() != 0;
 }
 
-bool SpellsAny(std::string_view text, std::initializer_list<std::string_view> macros) {
-  std::string spliced;
-  if (text.find('\\') != std::string_view::npos) {
-    spliced = absl::StrReplaceAll(text, {{"\\\n", ""}, {"\\\r\n", ""}});
-    text = spliced;
+bool SpellAny(const std::vector<std::string_view>& texts,
+              const std::vector<std::string_view>& macros) {
+  std::vector<Pieces> pieces(macros.size());
+  for (std::string_view text : texts) {
+    std::string spliced;
+    if (absl::StrContains(text, "\\\n") || absl::StrContains(text, "\\\r\n"))
+      text = spliced = absl::StrReplaceAll(text, {{"\\\n", ""}, {"\\\r\n", ""}});
+    for (size_t i = 0; i < macros.size(); ++i) AddPieces(text, macros[i], pieces[i]);
   }
-  return std::ranges::any_of(macros, [&](std::string_view macro) { return Spells(text, macro); });
+  for (size_t i = 0; i < macros.size(); ++i) {
+    if (Spell(pieces[i], macros[i])) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -145,10 +156,12 @@ absl::StatusOr<std::optional<std::string>> CleanText(std::string_view text) {
   return result;
 }
 
-bool MentionsTime(std::string_view text) {
-  return SpellsAny(text, {"__TIME__", "__DATE__", "__TIMESTAMP__"});
+bool MentionsTime(const std::vector<std::string_view>& texts) {
+  return SpellAny(texts, {"__TIME__", "__DATE__", "__TIMESTAMP__"});
 }
 
-bool MentionsBaseFile(std::string_view text) { return SpellsAny(text, {"__BASE_FILE__"}); }
+bool MentionsBaseFile(const std::vector<std::string_view>& texts) {
+  return SpellAny(texts, {"__BASE_FILE__"});
+}
 
 }  // namespace cujit::formats

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/status.h"
 
@@ -15,11 +16,11 @@ namespace cujit::formats {
 // none of that. Rejects text with a NUL inside, where the compilers would silently stop reading.
 absl::StatusOr<std::optional<std::string>> CleanText(std::string_view text);
 
-// Whether preprocessing `text` may expand __TIME__, __DATE__ or __TIMESTAMP__. Errs towards yes,
-// and sees through line splices and a name pasted from two or three pieces of the same text.
-bool MentionsTime(std::string_view text);
+// Whether preprocessing these texts may expand __TIME__, __DATE__ or __TIMESTAMP__. Errs towards
+// yes, and sees through line splices and a name pasted from two or three pieces of them.
+bool MentionsTime(const std::vector<std::string_view>& texts);
 // The same for __BASE_FILE__.
-bool MentionsBaseFile(std::string_view text);
+bool MentionsBaseFile(const std::vector<std::string_view>& texts);
 
 }  // namespace cujit::formats
 

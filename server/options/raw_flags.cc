@@ -32,13 +32,42 @@ const OptionField* FieldSpelled(std::string_view name) {
   return found == kByName->end() ? nullptr : found->second;
 }
 
+// Whether NVRTC wants a value after this name of an option that is a bool: --ftz does, -G does not.
+bool SwitchHasValue(const OptionField* field, std::string_view name) {
+  switch (field->number()) {
+    case v1::Options::kRelocatableDeviceCodeFieldNumber:
+      return name == "rdc" || name == "relocatable-device-code";
+    case v1::Options::kPchVerboseFieldNumber:
+    case v1::Options::kPchMessagesFieldNumber:
+    case v1::Options::kInstantiateTemplatesInPchFieldNumber:
+      return true;
+    default:
+      return absl::StrContains(SpecOf(field).nvrtc(), '=');
+  }
+}
+
 }  // namespace
+
+bool RawFlag::RecordsPlaces() const {
+  if (field != nullptr) return SpecOf(field).records_places();
+  return plain == nullptr || plain->records_places;
+}
+
+bool RawFlag::TakesAsValue(std::string_view next) const {
+  if (!value.empty() || !text.ends_with(name)) return false;
+  if (field != nullptr && !IsBool(field)) return true;
+  // Another backend may have the same flag with no value, so what looks like a flag stays one.
+  if (next.empty() || absl::StripAsciiWhitespace(next).starts_with('-')) return false;
+  return field != nullptr ? SwitchHasValue(field, name) : plain != nullptr && plain->takes_value;
+}
 
 RawFlag ReadRawFlag(std::string_view text) {
   RawFlag flag{.text = std::string(text), .name = std::string(NameOf(text))};
   flag.field = FieldSpelled(flag.name);
+  flag.plain = FindPlainFlag(flag.name);
   // -DNAME, -Ifolder, -O3.
-  if (flag.field == nullptr && std::string_view("DIOU").find(text[1]) != std::string_view::npos) {
+  if (flag.field == nullptr && flag.plain == nullptr &&
+      std::string_view("DIOU").find(text[1]) != std::string_view::npos) {
     flag.name = text.substr(1, 1);
     flag.field = FieldSpelled(flag.name);
   }
@@ -63,7 +92,8 @@ absl::StatusOr<std::vector<RawFlag>> ReadRawFlags(
           list, " holds '", text, "', which is not a flag. Did you mean '-", text, "'?"));
     }
     RawFlag flag = ReadRawFlag(text);
-    if (flag.field != nullptr && !IsBool(flag.field) && flag.value.empty()) {
+    const bool needs_value = flag.field != nullptr && !IsBool(flag.field) && flag.value.empty();
+    if (needs_value || (next + 1 != flags.end() && flag.TakesAsValue(next[1]))) {
       if (++next == flags.end())
         return absl::InvalidArgumentError(absl::StrCat(list, ": ", text, " needs a value"));
       flag.value = *next;

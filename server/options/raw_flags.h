@@ -6,6 +6,7 @@
 
 #include "base/status.h"
 #include "proto/option_specs.h"
+#include "server/options/plain_flags.h"
 
 namespace cujit::options {
 
@@ -15,6 +16,13 @@ struct RawFlag {
   std::string name;  // Without dashes.
   std::string value;
   const OptionField* field = nullptr;  // The option it spells, if any.
+  const PlainFlag* plain = nullptr;    // What is known of it if it spells no option.
+
+  // Whether the output may hold the working directory or facts about source files. That is assumed
+  // of an unknown flag, since a wrong hit is worse than a miss.
+  bool RecordsPlaces() const;
+  // Whether `next`, the argument after this flag, is its value, as in {"--ftz", "true"}.
+  bool TakesAsValue(std::string_view next) const;
 };
 
 // `text` is a dash and at least one more character.

@@ -47,8 +47,8 @@ absl::Status TakeRawFlags(const google::protobuf::RepeatedPtrField<std::string>&
   CUJIT_ASSIGN_OR_RETURN(const std::vector<RawFlag> flags, ReadRawFlags(texts, list));
   for (const RawFlag& flag : flags) {
     if (flag.text.find('\0') != std::string::npos) return Mistake(list, " holds a NUL byte");
+    settings.records_places |= flag.RecordsPlaces();
     if (flag.field == nullptr) {
-      settings.records_places = true;  // It might.
       out.push_back(flag.text);
       continue;
     }
@@ -74,7 +74,6 @@ absl::Status TakeRawFlags(const google::protobuf::RepeatedPtrField<std::string>&
     }
     if (number == v1::Options::kPtxasOptionsFieldNumber)
       CUJIT_RETURN_IF_ERROR(NoteAssemblerOptions(flag.value, settings));
-    settings.records_places |= spec.records_places();
     out.push_back(flag.text);
   }
   return absl::OkStatus();

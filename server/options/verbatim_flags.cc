@@ -46,14 +46,11 @@ absl::StatusOr<VerbatimFlags> ReadVerbatimFlags(
     if (next->starts_with('-') && next->find_first_not_of('-') != std::string::npos)
       flag = ReadRawFlag(*next);
     if (flag.name == "optix-ir") return Refuse(*next, "a reply cannot hold OptiX IR");
-    if (flag.field == nullptr) {
-      result.records_places = true;  // It might.
-    } else {
+    if (next + 1 != flags.end() && flag.TakesAsValue(next[1])) flag.value = *++next;
+    result.records_places |= flag.RecordsPlaces();
+    if (flag.field != nullptr) {
       const v1::OptionSpec& spec = SpecOf(flag.field);
       const int number = flag.field->number();
-      if (!IsBool(flag.field) && next->ends_with(flag.name) && flag.value.empty() &&
-          next + 1 != flags.end())
-        flag.value = *++next;
       if (OnlySteersACache(flag, release)) continue;
       if (!spec.refused().empty()) return Refuse(*first, spec.refused());
       if (number == Options::kTimeFieldNumber)
@@ -62,8 +59,7 @@ absl::StatusOr<VerbatimFlags> ReadVerbatimFlags(
         CUJIT_RETURN_IF_ERROR(CheckAssemblerOptions(flag.value));
         result.records_places |= AssemblerRecordsPlaces(flag.value);
       }
-      result.records_places |=
-          spec.records_places() || number == Options::kLinkTimeOptimizationFieldNumber;
+      result.records_places |= number == Options::kLinkTimeOptimizationFieldNumber;
     }
     result.flags.Add(first, next + 1);
   }

@@ -12,12 +12,13 @@ namespace {
 using formats::Version;
 using v1::Options;
 
-worker::JobInput& AddInput(Step& step, const std::string& name, v1::Kind kind, Feed feed) {
-  step.feeds.push_back(std::move(feed));
-  worker::JobInput& input = *step.job.add_inputs();
-  input.set_name(name);
-  input.set_kind(kind);
-  return input;
+namespace cuda = tools::cuda;
+
+void AddCode(const Piece& piece, Step& step) {
+  if (piece.step >= 0) step.feeds.push_back({step.action.inputs_size(), piece.step});
+  v1::ActionInput& input = step.AddInput(piece.name, cuda::RoleOf(piece.kind), piece.content);
+  if (piece.library) input.add_tags(cuda::kLibrary);
+  if (piece.step >= 0) input.add_tags(cuda::kMadeHere);
 }
 
 std::string Place(const Unit& unit, const formats::Part& part) {
@@ -51,7 +52,7 @@ absl::Status NoImageFits(const Unit& unit, const formats::Part& part,
 
 absl::StatusOr<Piece> PieceOf(const Unit& unit, const std::optional<formats::Target>& target,
                               const Linker& linker, bool lto) {
-  Piece piece{.name = unit.name, .kind = unit.module.kind, .feed = {unit.content}};
+  Piece piece{.name = unit.name, .kind = unit.module.kind, .content = unit.content};
   for (const formats::Part& part : unit.module.parts) {
     formats::Part usable = part;
     if (target && !linker.TakesEarlierCubin(*target)) {
@@ -77,35 +78,34 @@ absl::StatusOr<Piece> PieceOf(const Unit& unit, const std::optional<formats::Tar
 }
 
 Step& Draft::AddStep(v1::Backend backend, const worker::Library& library, v1::Kind output,
-                     const options::Flags& flags) {
-  const options::Settings& settings = task_.settings;
+                     options::Flags flags, bool partial) {
+  const options::Settings& settings = goal_.settings;
   Step& step = steps_.emplace_back();
-  step.release = Version::FromNumber(library.version());
-  worker::Job& job = step.job;
-  job.set_backend(backend);
-  job.set_build_id(library.build_id());
-  job.set_output(output);
-  if (settings.target) job.set_arch(settings.target->Real());
-  job.mutable_flags()->Assign(flags.begin(), flags.end());
-  job.set_records_places(settings.records_places);
+  step.action = cuda::NewAction(backend, library.build_id(),
+                                {.output = output,
+                                 .arch = settings.target ? settings.target->Real() : "",
+                                 .release = Version::FromNumber(library.version()),
+                                 .records_places = settings.records_places,
+                                 .partial = partial});
+  for (std::string& flag : flags) step.action.add_arguments(std::move(flag));
   // Only a job that can record the folder is told it, so no other can depend on it.
-  const std::string& folder = task_.request.working_directory();
+  const std::string& folder = goal_.request.working_directory();
   const bool records_folder =
       settings.records_places || (backend == v1::BACKEND_NVRTC && output == v1::KIND_LTOIR);
-  job.set_working_directory(records_folder && !folder.empty() ? folder : kNeutralFolder);
+  step.action.set_working_directory(records_folder && !folder.empty() ? folder : kNeutralFolder);
   return step;
 }
 
 Piece Draft::Made(std::string name, Version release) const {
-  formats::Image image{.kind = steps_.back().job.output(), .release = release};
+  formats::Image image{.kind = cuda::OutputKindOf(steps_.back().action), .release = release};
   if (image.kind == v1::KIND_PTX) image.ptx = formats::PtxOfRelease(release);
-  return {std::move(name), image.kind, {.step = static_cast<int>(steps_.size()) - 1}, {image}};
+  return {std::move(name), image.kind, {}, static_cast<int>(steps_.size()) - 1, {image}};
 }
 
 absl::StatusOr<Piece> Draft::CompileSource(const Unit& unit, const toolkit::Toolkit& toolkit,
                                            v1::Kind output, bool linked,
                                            std::span<const toolkit::Mount> library_headers) {
-  const options::Settings& settings = task_.settings;
+  const options::Settings& settings = goal_.settings;
   const Options& o = settings.options;
   if (linked && ((o.has_relocatable_device_code() && !o.relocatable_device_code()) ||
                  o.extensible_whole_program())) {
@@ -125,26 +125,23 @@ absl::StatusOr<Piece> Draft::CompileSource(const Unit& unit, const toolkit::Tool
   }
   std::ranges::move(flags_.ForNvrtc(), std::back_inserter(flags));
   std::vector<toolkit::Mount> mounts;
-  if (!task_.request.no_toolkit_headers()) mounts = toolkit.HeaderMounts();
+  if (!goal_.request.no_toolkit_headers()) mounts = toolkit.HeaderMounts();
   std::ranges::copy(library_headers, std::back_inserter(mounts));
   for (const toolkit::Mount& mount : mounts)
     flags.push_back("--include-path=" + mount.virtual_path);
 
-  Step& step = AddStep(v1::BACKEND_NVRTC, toolkit.probe.nvrtc(), output, flags);
+  Step& step = AddStep(v1::BACKEND_NVRTC, toolkit.nvrtc, output, std::move(flags));
   step.setup = &toolkit.setup;
   step.toolkit_id = toolkit.id;
   step.mounts = std::move(mounts);
-  worker::JobInput& input = AddInput(step, unit.name, v1::KIND_SOURCE, {unit.content});
-  input.mutable_headers()->Assign(unit.headers.begin(), unit.headers.end());
-  input.mutable_name_expressions()->Assign(unit.name_expressions.begin(),
-                                           unit.name_expressions.end());
-  return Made(unit.name, Version::FromNumber(toolkit.probe.nvrtc().version()));
+  step.AddSource(unit);
+  return Made(unit.name, Version::FromNumber(toolkit.nvrtc.version()));
 }
 
 Step& Draft::AddNvvmStep(const toolkit::Toolkit& toolkit, v1::Kind output, options::Flags flags) {
-  if (task_.settings.target)
-    flags.insert(flags.begin(), "-arch=" + task_.settings.target->Virtual());
-  Step& step = AddStep(v1::BACKEND_NVVM, toolkit.probe.nvvm(), output, flags);
+  if (goal_.settings.target)
+    flags.insert(flags.begin(), "-arch=" + goal_.settings.target->Virtual());
+  Step& step = AddStep(v1::BACKEND_NVVM, toolkit.nvvm, output, std::move(flags));
   step.setup = &toolkit.setup;
   step.toolkit_id = toolkit.id;
   return step;
@@ -153,15 +150,19 @@ Step& Draft::AddNvvmStep(const toolkit::Toolkit& toolkit, v1::Kind output, optio
 absl::Status Draft::AddLibdevice(Step& step, const toolkit::Toolkit& toolkit) {
   CUJIT_ASSIGN_OR_RETURN(const std::shared_ptr<const Unit> libdevice,
                          node_.load_library(toolkit.files.libdevice));
-  AddInput(step, libdevice->name, v1::KIND_NVVM_IR, {libdevice->content}).set_library(true);
+  AddCode({.name = libdevice->name,
+           .kind = v1::KIND_NVVM_IR,
+           .content = libdevice->content,
+           .library = true},
+          step);
   return absl::OkStatus();
 }
 
 absl::StatusOr<Piece> Draft::CompileIr(const Unit& unit, const toolkit::Toolkit& toolkit,
                                        v1::Kind output) {
-  const Options& o = task_.settings.options;
+  const Options& o = goal_.settings.options;
   Step& step = AddNvvmStep(toolkit, output, flags_.ForNvvm());
-  AddInput(step, unit.name, v1::KIND_NVVM_IR, {unit.content});
+  AddCode({unit.name, v1::KIND_NVVM_IR, unit.content}, step);
   if (output == v1::KIND_LTOIR) flags_.MarkApplied(Options::kLinkTimeOptimizationFieldNumber);
   if (!std::exchange(took_extra_sources_, true)) {
     flags_.MarkApplied(Options::kExtraSourcesFieldNumber);
@@ -171,29 +172,28 @@ absl::StatusOr<Piece> Draft::CompileIr(const Unit& unit, const toolkit::Toolkit&
       CUJIT_ASSIGN_OR_RETURN(const Unit extra,
                              ReadUnit(absl::StrCat("extra_sources[", i, "]"),
                                       Content::Own(o.extra_sources(i)), declared));
-      AddInput(step, extra.name, v1::KIND_NVVM_IR, {extra.content});
+      AddCode({extra.name, v1::KIND_NVVM_IR, extra.content}, step);
     }
   }
   if (!toolkit.files.libdevice.empty() && (o.use_libdevice() || !o.has_use_libdevice())) {
     CUJIT_RETURN_IF_ERROR(AddLibdevice(step, toolkit));
   }
-  return Made(unit.name, Version::FromNumber(toolkit.probe.nvvm().version()));
+  return Made(unit.name, Version::FromNumber(toolkit.nvvm.version()));
 }
 
 absl::StatusOr<Piece> Draft::ExtractFromLibdevice(const std::vector<std::string>& functions,
                                                   const toolkit::Toolkit& toolkit) {
   Step& step = AddNvvmStep(toolkit, v1::KIND_PTX, flags_.ForLibdevice());
-  AddInput(step, "libdevice calls", v1::KIND_NVVM_IR,
-           {Content::Own(formats::IrKeeping(functions))});
+  AddCode({"libdevice calls", v1::KIND_NVVM_IR, Content::Own(formats::IrKeeping(functions))}, step);
   CUJIT_RETURN_IF_ERROR(AddLibdevice(step, toolkit));
-  Piece piece = Made("libdevice", Version::FromNumber(toolkit.probe.nvvm().version()));
+  Piece piece = Made("libdevice", Version::FromNumber(toolkit.nvvm.version()));
   piece.library = true;
   return piece;
 }
 
 absl::StatusOr<Piece> Draft::Link(std::span<const Piece> pieces, const Linker& linker,
                                   v1::Kind output, bool partial, std::string advice) {
-  const options::Settings& settings = task_.settings;
+  const options::Settings& settings = goal_.settings;
   const auto any_has = [&](v1::Kind kind) {
     return std::ranges::any_of(pieces, [&](const Piece& piece) { return piece.Has(kind); });
   };
@@ -221,32 +221,26 @@ absl::StatusOr<Piece> Draft::Link(std::span<const Piece> pieces, const Linker& l
 
   int stage = 0;
   for (const Piece& piece : pieces) {
-    if (piece.feed.step >= 0) stage = std::max(stage, steps_[piece.feed.step].stage + 1);
+    if (piece.step >= 0) stage = std::max(stage, steps_[piece.step].stage + 1);
   }
-  Step& step = AddStep(linker.backend(), linker.library(), output, flags);
+  Step& step = AddStep(linker.backend(), linker.library(), output, std::move(flags), partial);
   step.setup = &linker.setup();
   if (linker.toolkit() != nullptr) step.toolkit_id = linker.toolkit()->id;
   step.stage = stage;
   step.advice = std::move(advice);
-  step.job.set_partial(partial);
-  for (const Piece& piece : pieces) {
-    worker::JobInput& input = AddInput(step, piece.name, piece.kind, piece.feed);
-    input.set_library(piece.library);
-    input.set_made_here(piece.feed.step >= 0);
-  }
+  for (const Piece& piece : pieces) AddCode(piece, step);
   return Made("the PTX made from the LTO-IR", linker.release());
 }
 
 void Draft::PassThrough(const std::string& name, Content cubin) {
   Step& step = steps_.emplace_back();
-  step.job.set_backend(v1::BACKEND_NONE);
-  step.job.set_output(v1::KIND_CUBIN);
-  AddInput(step, name, v1::KIND_CUBIN, {std::move(cubin)});
+  step.action = cuda::NewAction(v1::BACKEND_NONE, "", {.output = v1::KIND_CUBIN});
+  AddCode({name, v1::KIND_CUBIN, std::move(cubin)}, step);
 }
 
 absl::StatusOr<Plan> Draft::Finish(v1::Route route, std::string_view work) && {
   CUJIT_RETURN_IF_ERROR(flags_.CheckAllApplied(work));
-  return Plan{route, std::move(steps_), node_.inventory, task_.settings.timed};
+  return Plan{route, std::move(steps_), node_.inventory, goal_.settings.timed};
 }
 
 }  // namespace cujit::plan

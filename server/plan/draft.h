@@ -15,7 +15,9 @@ namespace cujit::plan {
 struct Piece {
   std::string name;
   v1::Kind kind = v1::KIND_UNSPECIFIED;
-  Feed feed;
+  Content content;
+  // If not negative, it is that step's output and has no content yet.
+  int step = -1;
   // What the linker will take from it.
   std::vector<formats::Image> images;
   bool library = false;
@@ -35,7 +37,7 @@ absl::Status NoImageFits(const Unit& unit, const formats::Part& part,
 // A plan in the making. Each call adds one step, and returns its output.
 class Draft {
  public:
-  Draft(const Task& task, const Node& node) : task_(task), node_(node), flags_(task.settings) {}
+  Draft(const Goal& goal, const Node& node) : goal_(goal), node_(node), flags_(goal.settings) {}
 
   // `linked` says that the output goes on to a link.
   absl::StatusOr<Piece> CompileSource(const Unit& unit, const toolkit::Toolkit& toolkit,
@@ -56,13 +58,13 @@ class Draft {
 
  private:
   Step& AddStep(v1::Backend backend, const worker::Library& library, v1::Kind output,
-                const options::Flags& flags);
+                options::Flags flags, bool partial = false);
   Step& AddNvvmStep(const toolkit::Toolkit& toolkit, v1::Kind output, options::Flags flags);
   absl::Status AddLibdevice(Step& step, const toolkit::Toolkit& toolkit);
   // The output of the last step.
   Piece Made(std::string name, formats::Version release) const;
 
-  const Task& task_;
+  const Goal& goal_;
   const Node& node_;
   options::FlagWriter flags_;
   std::vector<Step> steps_;

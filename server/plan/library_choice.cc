@@ -13,13 +13,13 @@ namespace {
 using toolkit::KnownLibrary;
 
 // The archive links in a fraction of the time, but lacks what the library's headers define inline.
-std::vector<v1::Kind> FormsToTry(const Task& task, const KnownLibrary& library, v1::Kind wanted,
+std::vector<v1::Kind> FormsToTry(const Goal& goal, const KnownLibrary& library, v1::Kind wanted,
                                  bool lto) {
   if (wanted != v1::KIND_UNSPECIFIED) return {wanted};
-  const v1::Options& options = task.settings.options;
+  const v1::Options& options = goal.settings.options;
   if (options.has_link_time_optimization() && !options.link_time_optimization())
     return {v1::KIND_ARCHIVE};
-  const bool includes_header = std::ranges::any_of(task.units, [&](const Unit& unit) {
+  const bool includes_header = std::ranges::any_of(goal.units, [&](const Unit& unit) {
     return unit.module.kind == v1::KIND_SOURCE &&
            absl::StrContains(unit.content.bytes, library.header);
   });
@@ -27,20 +27,20 @@ std::vector<v1::Kind> FormsToTry(const Task& task, const KnownLibrary& library, 
   return {v1::KIND_LTOIR, v1::KIND_ARCHIVE};
 }
 
-absl::StatusOr<Piece> TryFile(const v1::LibraryFile& file, const Task& task, const Node& node,
+absl::StatusOr<Piece> TryFile(const v1::LibraryFile& file, const Goal& goal, const Node& node,
                               const Linker& linker, bool lto) {
   CUJIT_ASSIGN_OR_RETURN(const std::shared_ptr<const Unit> unit, node.load_library(file.path()));
-  CUJIT_ASSIGN_OR_RETURN(Piece piece, PieceOf(*unit, task.settings.target, linker, lto));
+  CUJIT_ASSIGN_OR_RETURN(Piece piece, PieceOf(*unit, goal.settings.target, linker, lto));
   for (const formats::Image& image : piece.images)
     CUJIT_RETURN_IF_ERROR(linker.CheckVersion(file.path(), image));
   piece.library = true;
   return piece;
 }
 
-absl::Status NoFileLinks(const Task& task, const Node& node, const KnownLibrary& library,
+absl::Status NoFileLinks(const Goal& goal, const Node& node, const KnownLibrary& library,
                          v1::Kind wanted) {
   const auto has = [&](v1::Kind form) {
-    return !toolkit::RankFiles(node.inventory->libraries, library, {&form, 1}, task.settings.target)
+    return !toolkit::RankFiles(node.inventory->libraries, library, {&form, 1}, goal.settings.target)
                 .empty();
   };
   const std::string_view working = has(v1::KIND_ARCHIVE) ? "archive"
@@ -62,14 +62,14 @@ absl::Status NoFileLinks(const Task& task, const Node& node, const KnownLibrary&
       absl::StrCat(library.name, " is not installed in a form that suits this request. ", way_out));
 }
 
-absl::Status Choose(const v1::Library& request, const KnownLibrary& library, const Task& task,
+absl::Status Choose(const v1::Library& request, const KnownLibrary& library, const Goal& goal,
                     const Node& node, const Linker& linker, bool lto, LibraryChoice& choice) {
   absl::Status refusal;
   for (const v1::LibraryFile* file :
        toolkit::RankFiles(node.inventory->libraries, library,
-                          FormsToTry(task, library, request.form(), lto), task.settings.target)) {
+                          FormsToTry(goal, library, request.form(), lto), goal.settings.target)) {
     if (file->form() == v1::KIND_NVVM_IR) continue;
-    absl::StatusOr<Piece> piece = TryFile(*file, task, node, linker, lto);
+    absl::StatusOr<Piece> piece = TryFile(*file, goal, node, linker, lto);
     if (!piece.ok() && !IsRejection(piece.status())) return piece.status();
     refusal.Update(piece.status());
     if (!piece.ok()) continue;
@@ -88,7 +88,7 @@ absl::Status Choose(const v1::Library& request, const KnownLibrary& library, con
     }
     return absl::OkStatus();
   }
-  if (refusal.ok()) return NoFileLinks(task, node, library, request.form());
+  if (refusal.ok()) return NoFileLinks(goal, node, library, request.form());
   if (request.form() == v1::KIND_UNSPECIFIED) return refusal;
   return Rejection(absl::StrCat(refusal.message(), " Without a form, --lib ", library.name,
                                 " takes one that fits."));
@@ -96,14 +96,14 @@ absl::Status Choose(const v1::Library& request, const KnownLibrary& library, con
 
 }  // namespace
 
-absl::StatusOr<LibraryChoice> ChooseLibraries(const Task& task, const Node& node,
+absl::StatusOr<LibraryChoice> ChooseLibraries(const Goal& goal, const Node& node,
                                               const Linker& linker, bool lto) {
   LibraryChoice choice;
   std::set<const KnownLibrary*> seen;
-  for (const v1::Library& request : task.request.libraries()) {
+  for (const v1::Library& request : goal.request.libraries()) {
     CUJIT_ASSIGN_OR_RETURN(const KnownLibrary* library, toolkit::LookUp(request));
     if (library->name == toolkit::kLibdevice || !seen.insert(library).second) continue;
-    CUJIT_RETURN_IF_ERROR(Choose(request, *library, task, node, linker, lto, choice));
+    CUJIT_RETURN_IF_ERROR(Choose(request, *library, goal, node, linker, lto, choice));
   }
   return choice;
 }

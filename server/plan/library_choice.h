@@ -19,7 +19,7 @@ struct LibraryChoice {
 
 // Picks for each library the best file that `linker` takes. `lto` says whether the link has LTO
 // anyway.
-absl::StatusOr<LibraryChoice> ChooseLibraries(const Task& task, const Node& node,
+absl::StatusOr<LibraryChoice> ChooseLibraries(const Goal& goal, const Node& node,
                                               const Linker& linker, bool lto);
 
 // The __nv_* functions that the pieces call and do not define, sorted.

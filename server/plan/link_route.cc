@@ -14,10 +14,10 @@ using formats::Version;
 constexpr Version kFirstIncrementalLinker = {13, 2};
 
 // The name of an input that can only be linked with LTO; empty if there is none.
-std::string InputNeedingLto(const Task& task) {
-  for (const Unit& unit : task.units) {
+std::string InputNeedingLto(const Goal& goal) {
+  for (const Unit& unit : goal.units) {
     for (const formats::Part& part : unit.module.parts) {
-      const formats::Image* image = formats::ChooseImage(part, task.settings.target, /*lto=*/false);
+      const formats::Image* image = formats::ChooseImage(part, goal.settings.target, /*lto=*/false);
       if (image != nullptr && image->kind == v1::KIND_LTOIR) return unit.name;
     }
   }
@@ -25,52 +25,54 @@ std::string InputNeedingLto(const Task& task) {
 }
 
 // One piece for each input, in order.
-absl::StatusOr<std::vector<Piece>> Prepare(const Task& task, const Node& node, const Crew& crew,
-                                           bool lto, const LibraryChoice& libraries, Draft& draft) {
-  std::vector<Piece> pieces(task.units.size());
+absl::StatusOr<std::vector<Piece>> Prepare(const Goal& goal, const Node& node,
+                                           const Toolchain& toolchain, bool lto,
+                                           const LibraryChoice& libraries, Draft& draft) {
+  std::vector<Piece> pieces(goal.units.size());
   // CUDA C++ first, so that it is what gets `extra_flags`.
   for (size_t i = 0; i < pieces.size(); ++i) {
-    if (task.units[i].module.kind != v1::KIND_SOURCE) continue;
-    CUJIT_ASSIGN_OR_RETURN(pieces[i], draft.CompileSource(task.units[i], *crew.compiler,
+    if (goal.units[i].module.kind != v1::KIND_SOURCE) continue;
+    CUJIT_ASSIGN_OR_RETURN(pieces[i], draft.CompileSource(goal.units[i], *toolchain.compiler,
                                                           lto ? v1::KIND_LTOIR : v1::KIND_CUBIN,
                                                           /*linked=*/true, libraries.headers));
   }
   for (size_t i = 0; i < pieces.size(); ++i) {
-    const Unit& unit = task.units[i];
+    const Unit& unit = goal.units[i];
     if (unit.module.kind == v1::KIND_NVVM_IR) {
       const v1::Kind output = lto ? v1::KIND_LTOIR : v1::KIND_PTX;
       CUJIT_ASSIGN_OR_RETURN(
           const toolkit::Toolkit* nvvm,
-          ChooseNvvm(task, node, output, lto && crew.lowerer ? &*crew.lowerer : &crew.linker,
-                     task.settings.options.use_libdevice()));
+          ChooseNvvm(goal, node, output,
+                     lto && toolchain.lowerer ? &*toolchain.lowerer : &toolchain.linker,
+                     goal.settings.options.use_libdevice()));
       CUJIT_ASSIGN_OR_RETURN(pieces[i], draft.CompileIr(unit, *nvvm, output));
     } else if (unit.module.kind != v1::KIND_SOURCE) {
-      CUJIT_ASSIGN_OR_RETURN(pieces[i], PieceOf(unit, task.settings.target, crew.linker, lto));
+      CUJIT_ASSIGN_OR_RETURN(pieces[i], PieceOf(unit, goal.settings.target, toolchain.linker, lto));
     }
   }
   return pieces;
 }
 
-absl::Status AddLibdevice(const Task& task, const Node& node, const Linker& linker,
+absl::Status AddLibdevice(const Goal& goal, const Node& node, const Linker& linker,
                           std::vector<Piece>& pieces, Draft& draft) {
-  const v1::Options& options = task.settings.options;
+  const v1::Options& options = goal.settings.options;
   // After an incremental link the last link adds it, once.
   if ((options.has_use_libdevice() && !options.use_libdevice()) || options.incremental())
     return absl::OkStatus();
   const std::vector<std::string> calls = LibdeviceCalls(pieces);
   if (calls.empty()) return absl::OkStatus();
   const absl::StatusOr<const toolkit::Toolkit*> nvvm =
-      ChooseNvvm(task, node, v1::KIND_PTX, &linker, /*needs_libdevice=*/true);
+      ChooseNvvm(goal, node, v1::KIND_PTX, &linker, /*needs_libdevice=*/true);
   if (!nvvm.ok()) return WithContext(nvvm.status(), "the code calls " + calls.front());
   CUJIT_ASSIGN_OR_RETURN(pieces.emplace_back(), draft.ExtractFromLibdevice(calls, **nvvm));
   return absl::OkStatus();
 }
 
-absl::Status CheckPieces(const Task& task, const Linker& linker, const std::vector<Piece>& pieces) {
-  CUJIT_RETURN_IF_ERROR(linker.CheckTarget(task.settings.target));
+absl::Status CheckPieces(const Goal& goal, const Linker& linker, const std::vector<Piece>& pieces) {
+  CUJIT_RETURN_IF_ERROR(linker.CheckTarget(goal.settings.target));
   for (const Piece& piece : pieces) {
     for (const formats::Image& image : piece.images) {
-      if (task.settings.output == v1::KIND_PTX && image.kind != v1::KIND_LTOIR) {
+      if (goal.settings.output == v1::KIND_PTX && image.kind != v1::KIND_LTOIR) {
         return Rejection(absl::StrCat("a link can give PTX only from LTO-IR, and ", piece.name,
                                       " is ", formats::Describe(image.kind), ". Ask for a cubin."));
       }
@@ -81,7 +83,7 @@ absl::Status CheckPieces(const Task& task, const Linker& linker, const std::vect
 }
 
 // Replaces the pieces of LTO-IR by one of PTX.
-absl::Status Lower(const Task& task, const Linker& lowerer, std::vector<Piece>& pieces,
+absl::Status Lower(const Goal& goal, const Linker& lowerer, std::vector<Piece>& pieces,
                    Draft& draft) {
   const auto rest = std::ranges::stable_partition(
       pieces, [](const Piece& piece) { return piece.Has(v1::KIND_LTOIR); });
@@ -91,7 +93,7 @@ absl::Status Lower(const Task& task, const Linker& lowerer, std::vector<Piece>& 
   };
   if (lto.empty() || std::ranges::any_of(lto, is_mixed))
     return Rejection("the mixed route does not apply");
-  CUJIT_RETURN_IF_ERROR(CheckPieces(task, lowerer, lto));
+  CUJIT_RETURN_IF_ERROR(CheckPieces(goal, lowerer, lto));
   pieces.erase(pieces.begin() + 1, rest.begin());
   CUJIT_ASSIGN_OR_RETURN(pieces.front(),
                          draft.Link(lto, lowerer, v1::KIND_PTX, /*partial=*/true, ""));
@@ -100,10 +102,10 @@ absl::Status Lower(const Task& task, const Linker& lowerer, std::vector<Piece>& 
 
 }  // namespace
 
-absl::StatusOr<bool> WantsLto(const Task& task) {
-  const v1::Options& options = task.settings.options;
-  const std::string input = InputNeedingLto(task);
-  const bool needed = !input.empty() || task.settings.output == v1::KIND_PTX;
+absl::StatusOr<bool> WantsLto(const Goal& goal) {
+  const v1::Options& options = goal.settings.options;
+  const std::string input = InputNeedingLto(goal);
+  const bool needed = !input.empty() || goal.settings.output == v1::KIND_PTX;
   if (needed && options.has_link_time_optimization() && !options.link_time_optimization()) {
     return absl::InvalidArgumentError(
         absl::StrCat("link_time_optimization = false conflicts with ",
@@ -112,24 +114,24 @@ absl::StatusOr<bool> WantsLto(const Task& task) {
   return needed || options.link_time_optimization();
 }
 
-absl::StatusOr<const toolkit::Toolkit*> ChooseNvvm(const Task& task, const Node& node,
+absl::StatusOr<const toolkit::Toolkit*> ChooseNvvm(const Goal& goal, const Node& node,
                                                    v1::Kind output, const Linker* linker,
                                                    bool needs_libdevice) {
   std::vector<const toolkit::Toolkit*> toolkits =
-      PreferredToolkits(*node.inventory, task.settings.output);
+      PreferredToolkits(*node.inventory, goal.settings.output);
   std::ranges::stable_partition(toolkits, [&](const auto* toolkit) {
     return linker != nullptr && toolkit == linker->toolkit();
   });
   absl::Status refusal;
   for (const toolkit::Toolkit* toolkit : toolkits) {
-    const worker::Library& nvvm = toolkit->probe.nvvm();
+    const worker::Library& nvvm = toolkit->nvvm;
     if (!toolkit::Toolkit::Has(nvvm) || (needs_libdevice && toolkit->files.libdevice.empty()))
       continue;
     const formats::Image made{.kind = output,
                               .ptx = Version::FromNumber(nvvm.ptx()),
                               .release = Version::FromNumber(nvvm.version())};
-    const absl::Status status = !toolkit->Supports(nvvm, task.settings.target)
-                                    ? TargetRejection(*toolkit, *task.settings.target)
+    const absl::Status status = !toolkit->Supports(nvvm, goal.settings.target)
+                                    ? TargetRejection(*toolkit, *goal.settings.target)
                                 : linker == nullptr
                                     ? absl::OkStatus()
                                     : linker->CheckVersion("libNVVM's output", made);
@@ -141,46 +143,47 @@ absl::StatusOr<const toolkit::Toolkit*> ChooseNvvm(const Task& task, const Node&
                                            toolkit::KnownLibraries().front().packages));
 }
 
-absl::StatusOr<Plan> PlanLink(const Task& task, const Node& node, const Crew& crew) {
-  const options::Settings& settings = task.settings;
-  const bool by_driver = crew.linker.backend() == v1::BACKEND_DRIVER;
+absl::StatusOr<Plan> PlanLink(const Goal& goal, const Node& node, const Toolchain& toolchain) {
+  const options::Settings& settings = goal.settings;
+  const bool by_driver = toolchain.linker.backend() == v1::BACKEND_DRIVER;
   if (settings.options.incremental() &&
-      (by_driver || crew.linker.release() < kFirstIncrementalLinker)) {
+      (by_driver || toolchain.linker.release() < kFirstIncrementalLinker)) {
     return Rejection(absl::StrCat("incremental needs nvJitLink ", kFirstIncrementalLinker.Text(),
                                   " or newer. Add such a toolkit with --toolkit."));
   }
-  CUJIT_ASSIGN_OR_RETURN(bool lto, WantsLto(task));
-  CUJIT_ASSIGN_OR_RETURN(const LibraryChoice libraries,
-                         ChooseLibraries(task, node, crew.lowerer.value_or(crew.linker), lto));
+  CUJIT_ASSIGN_OR_RETURN(bool lto, WantsLto(goal));
+  CUJIT_ASSIGN_OR_RETURN(
+      const LibraryChoice libraries,
+      ChooseLibraries(goal, node, toolchain.lowerer.value_or(toolchain.linker), lto));
   lto = lto || std::ranges::any_of(libraries.pieces,
                                    [](const Piece& piece) { return piece.Has(v1::KIND_LTOIR); });
 
-  Draft draft(task, node);
+  Draft draft(goal, node);
   CUJIT_ASSIGN_OR_RETURN(std::vector<Piece> pieces,
-                         Prepare(task, node, crew, lto, libraries, draft));
+                         Prepare(goal, node, toolchain, lto, libraries, draft));
   std::ranges::copy(libraries.pieces, std::back_inserter(pieces));
-  CUJIT_RETURN_IF_ERROR(AddLibdevice(task, node, crew.linker, pieces, draft));
+  CUJIT_RETURN_IF_ERROR(AddLibdevice(goal, node, toolchain.linker, pieces, draft));
   std::string advice = libraries.advice;
-  if (crew.lowerer) {
-    CUJIT_RETURN_IF_ERROR(Lower(task, *crew.lowerer, pieces, draft));
+  if (toolchain.lowerer) {
+    CUJIT_RETURN_IF_ERROR(Lower(goal, *toolchain.lowerer, pieces, draft));
     advice +=
         " This link took the mixed route, on which the other inputs cannot use what the LTO-IR "
         "defines. "
         "Send PTX only, or add a newer toolkit with --toolkit.";
   }
-  CUJIT_RETURN_IF_ERROR(CheckPieces(task, crew.linker, pieces));
+  CUJIT_RETURN_IF_ERROR(CheckPieces(goal, toolchain.linker, pieces));
   const bool partial =
       settings.options.incremental() ||
       (settings.output == v1::KIND_PTX && settings.options.relocatable_device_code());
   CUJIT_RETURN_IF_ERROR(
-      draft.Link(pieces, crew.linker, settings.output, partial, std::move(advice)).status());
+      draft.Link(pieces, toolchain.linker, settings.output, partial, std::move(advice)).status());
 
   const auto any_has = [&](v1::Kind kind) {
     return std::ranges::any_of(pieces, [&](const Piece& piece) { return piece.Has(kind); });
   };
-  return std::move(draft).Finish(crew.lowerer ? v1::ROUTE_MIXED
-                                 : by_driver  ? v1::ROUTE_DRIVER
-                                              : v1::ROUTE_NVJITLINK,
+  return std::move(draft).Finish(toolchain.lowerer ? v1::ROUTE_MIXED
+                                 : by_driver       ? v1::ROUTE_DRIVER
+                                                   : v1::ROUTE_NVJITLINK,
                                  absl::StrCat("links ",
                                               any_has(v1::KIND_LTOIR) ? "LTO-IR"
                                               : any_has(v1::KIND_PTX) ? "PTX"

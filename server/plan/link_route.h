@@ -9,7 +9,7 @@
 namespace cujit::plan {
 
 // Who does what in one attempt at a link.
-struct Crew {
+struct Toolchain {
   // Compiles the CUDA C++. Null if there is none.
   const toolkit::Toolkit* compiler = nullptr;
   Linker linker;
@@ -18,13 +18,13 @@ struct Crew {
 };
 
 // Whether the options or the inputs call for link-time optimisation.
-absl::StatusOr<bool> WantsLto(const Task& task);
+absl::StatusOr<bool> WantsLto(const Goal& goal);
 
-// A Rejection means that another crew might manage.
-absl::StatusOr<Plan> PlanLink(const Task& task, const Node& node, const Crew& crew);
+// A Rejection means that another toolchain might manage.
+absl::StatusOr<Plan> PlanLink(const Goal& goal, const Node& node, const Toolchain& toolchain);
 
 // The toolkit whose libNVVM should make `output`, for `linker` if that is not null.
-absl::StatusOr<const toolkit::Toolkit*> ChooseNvvm(const Task& task, const Node& node,
+absl::StatusOr<const toolkit::Toolkit*> ChooseNvvm(const Goal& goal, const Node& node,
                                                    v1::Kind output, const Linker* linker,
                                                    bool needs_libdevice);
 

@@ -84,7 +84,7 @@ std::vector<const toolkit::Toolkit*> PreferredToolkits(const toolkit::Inventory&
 absl::Status CheckDriver(const Node& node) {
   const toolkit::Driver& driver = node.inventory->driver;
   if (!driver.present()) return Rejection("there is no CUDA driver: " + driver.library.problem());
-  CUJIT_ASSIGN_OR_RETURN(const worker::Library measured, node.gpus());
+  const worker::Library measured = node.gpus();
   if (!measured.sms().empty()) return absl::OkStatus();
   return Rejection(absl::StrCat("the driver's linker needs a GPU, and there is none",
                                 measured.gpu_problem().empty() ? "" : ": ",

@@ -13,7 +13,7 @@ namespace cujit::plan {
 class Linker {
  public:
   explicit Linker(const toolkit::Toolkit& toolkit)
-      : toolkit_(&toolkit), library_(&toolkit.probe.nvjitlink()) {}
+      : toolkit_(&toolkit), library_(&toolkit.nvjitlink) {}
   explicit Linker(const toolkit::Inventory& inventory)
       : inventory_(&inventory), library_(&inventory.driver.library) {}
 

@@ -10,24 +10,28 @@
 #include "server/options/settings.h"
 #include "server/plan/unit.h"
 #include "server/toolkit/inventory.h"
+#include "server/tools/cuda/action.h"
 
 namespace cujit::plan {
 
-// Where a job's input comes from.
-struct Feed {
-  Content content;
-  int step = -1;  // If not negative, that step's output instead.
-};
-
+// One action, with what it takes to run it here.
 struct Step {
-  // Its inputs have no data yet: there is one feed for each.
-  worker::Job job;
+  // An input that gets its data from an earlier step.
+  struct Feed {
+    int input = 0;
+    int step = 0;
+  };
+
+  // Adds an input that shares the content's bytes.
+  v1::ActionInput& AddInput(std::string_view name, std::string_view role, const Content& content);
+  // Adds a source, and then its headers and name expressions.
+  void AddSource(const Unit& unit);
+
+  v1::Action action;
   std::vector<Feed> feeds;
-  // Points into the inventory. Null for BACKEND_NONE.
+  // Points into the inventory. Null if no worker is needed, or none can run it.
   const worker::Setup* setup = nullptr;
   std::string toolkit_id;
-  // The backend's CUDA release.
-  formats::Version release;
   std::vector<toolkit::Mount> mounts;
   // Steps of one stage may run side by side, and feed later stages only.
   int stage = 0;
@@ -45,17 +49,17 @@ struct Plan {
   bool timed = false;
 };
 
-// What the planner may ask of the node. The functions may give WouldBlock.
+// What the planner may ask of the node. Both functions may take a while.
 struct Node {
   std::shared_ptr<const toolkit::Inventory> inventory;
   // The driver, measured.
-  std::function<absl::StatusOr<worker::Library>()> gpus;
+  std::function<worker::Library()> gpus;
   // A device library, with all of its images read.
   std::function<absl::StatusOr<std::shared_ptr<const Unit>>(const std::string& path)> load_library;
 };
 
-// A request, read.
-struct Task {
+// What a request asks for, once its options and inputs have been read.
+struct Goal {
   const v1::CompileRequest& request;
   options::Settings settings;
   std::vector<Unit> units;

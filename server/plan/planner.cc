@@ -13,6 +13,10 @@ namespace {
 
 using toolkit::Toolkit;
 
+bool NeedsLtoLink(const options::Settings& settings) {
+  return settings.options.link_time_optimization() && settings.output != v1::KIND_LTOIR;
+}
+
 absl::Status Lacking(const Node& node, std::string_view what, std::string_view packages) {
   const std::string message = node.inventory->Missing(what, packages);
   return node.inventory->toolkits.empty() ? absl::FailedPreconditionError(message)
@@ -20,14 +24,14 @@ absl::Status Lacking(const Node& node, std::string_view what, std::string_view p
 }
 
 // Those whose NVRTC has the target, in order of preference. Never empty.
-absl::StatusOr<std::vector<const Toolkit*>> Compilers(const Task& task, const Node& node) {
+absl::StatusOr<std::vector<const Toolkit*>> Compilers(const Goal& goal, const Node& node) {
   std::vector<const Toolkit*> compilers;
   absl::Status refusal;
-  for (const Toolkit* toolkit : PreferredToolkits(*node.inventory, task.settings.output)) {
-    if (toolkit->Supports(toolkit->probe.nvrtc(), task.settings.target)) {
+  for (const Toolkit* toolkit : PreferredToolkits(*node.inventory, goal.settings.output)) {
+    if (toolkit->Supports(toolkit->nvrtc, goal.settings.target)) {
       compilers.push_back(toolkit);
-    } else if (Toolkit::Has(toolkit->probe.nvrtc())) {
-      refusal.Update(TargetRejection(*toolkit, *task.settings.target));
+    } else if (Toolkit::Has(toolkit->nvrtc)) {
+      refusal.Update(TargetRejection(*toolkit, *goal.settings.target));
     }
   }
   if (!compilers.empty()) return compilers;
@@ -36,31 +40,31 @@ absl::StatusOr<std::vector<const Toolkit*>> Compilers(const Task& task, const No
 }
 
 // The compiler's own first.
-std::vector<Linker> NvJitLinks(const Task& task, const Node& node, const Toolkit* compiler) {
+std::vector<Linker> NvJitLinks(const Goal& goal, const Node& node, const Toolkit* compiler) {
   std::vector<Linker> linkers;
-  for (const Toolkit* toolkit : PreferredToolkits(*node.inventory, task.settings.output)) {
-    if (!Toolkit::Has(toolkit->probe.nvjitlink())) continue;
+  for (const Toolkit* toolkit : PreferredToolkits(*node.inventory, goal.settings.output)) {
+    if (!Toolkit::Has(toolkit->nvjitlink)) continue;
     linkers.insert(toolkit == compiler ? linkers.begin() : linkers.end(), Linker(*toolkit));
   }
   return linkers;
 }
 
-// Tries crews until one manages. Of their refusals it keeps the newest linker's, which says best
-// what is needed.
+// Tries toolchains until one manages. Of their refusals it keeps the newest linker's, which says
+// best what is needed.
 class Search {
  public:
-  Search(const Task& task, const Node& node) : task_(task), node_(node) {}
+  Search(const Goal& goal, const Node& node) : goal_(goal), node_(node) {}
 
   // Says whether the search is over.
-  bool Try(const Crew& crew) {
-    absl::StatusOr<Plan> plan = PlanLink(task_, node_, crew);
+  bool Try(const Toolchain& toolchain) {
+    absl::StatusOr<Plan> plan = PlanLink(goal_, node_, toolchain);
     const bool over = !IsRejection(plan.status());
     // That the driver takes no LTO-IR is news only where there is no nvJitLink.
-    const bool by_driver = crew.linker.backend() == v1::BACKEND_DRIVER;
-    const bool relevant = !(by_driver && refused() && WantsLto(task_).value_or(false));
-    if (over || (relevant && !crew.lowerer && crew.linker.release() > newest_)) {
+    const bool by_driver = toolchain.linker.backend() == v1::BACKEND_DRIVER;
+    const bool relevant = !(by_driver && refused() && WantsLto(goal_).value_or(false));
+    if (over || (relevant && !toolchain.lowerer && toolchain.linker.release() > newest_)) {
       result_ = std::move(plan);
-      newest_ = crew.linker.release();
+      newest_ = toolchain.linker.release();
     }
     return over;
   }
@@ -69,32 +73,32 @@ class Search {
   absl::StatusOr<Plan> Take() { return std::move(result_); }
 
  private:
-  const Task& task_;
+  const Goal& goal_;
   const Node& node_;
   absl::StatusOr<Plan> result_;
   formats::Version newest_;
 };
 
-absl::StatusOr<Plan> FindLink(const Task& task, const Node& node) {
-  if (task.settings.output == v1::KIND_LTOIR) {
+absl::StatusOr<Plan> FindLink(const Goal& goal, const Node& node) {
+  if (goal.settings.output == v1::KIND_LTOIR) {
     return Rejection(
         "LTO-IR comes from one CUDA C++ or NVVM IR input, not from a link. Ask for a cubin or "
         "PTX.");
   }
   std::vector<const Toolkit*> compilers = {nullptr};
-  if (std::ranges::any_of(task.units,
+  if (std::ranges::any_of(goal.units,
                           [](const Unit& unit) { return unit.module.kind == v1::KIND_SOURCE; })) {
-    CUJIT_ASSIGN_OR_RETURN(compilers, Compilers(task, node));
+    CUJIT_ASSIGN_OR_RETURN(compilers, Compilers(goal, node));
   }
-  const v1::Backend wanted = task.request.linker();
-  Search search(task, node);
+  const v1::Backend wanted = goal.request.linker();
+  Search search(goal, node);
   for (const Toolkit* compiler : compilers) {
-    for (const Linker& linker : NvJitLinks(task, node, compiler)) {
+    for (const Linker& linker : NvJitLinks(goal, node, compiler)) {
       if (wanted != v1::BACKEND_DRIVER && search.Try({compiler, linker})) return search.Take();
     }
   }
 
-  absl::Status driver = task.settings.output == v1::KIND_CUBIN
+  absl::Status driver = goal.settings.output == v1::KIND_CUBIN
                             ? CheckDriver(node)
                             : Rejection("the driver's linker gives only cubins, not PTX");
   if (!driver.ok() && (!IsRejection(driver) || wanted == v1::BACKEND_DRIVER)) return driver;
@@ -104,7 +108,7 @@ absl::StatusOr<Plan> FindLink(const Task& task, const Node& node) {
       if (search.Try({compiler, linker})) return search.Take();
     }
     for (const Toolkit* compiler : compilers) {
-      for (const Linker& lowerer : NvJitLinks(task, node, compiler)) {
+      for (const Linker& lowerer : NvJitLinks(goal, node, compiler)) {
         if (wanted == v1::BACKEND_UNSPECIFIED && search.Try({compiler, linker, lowerer}))
           return search.Take();
       }
@@ -117,13 +121,13 @@ absl::StatusOr<Plan> FindLink(const Task& task, const Node& node) {
 }
 
 // A lone input that no linker would keep: its cubin is the answer, and its PTX can be linked.
-absl::StatusOr<std::optional<Plan>> PlanFinishedCode(const Task& task, const Node& node) {
-  const Unit& unit = task.units.front();
+absl::StatusOr<std::optional<Plan>> PlanFinishedCode(const Goal& goal, const Node& node) {
+  const Unit& unit = goal.units.front();
   if (unit.module.parts.size() != 1) return std::nullopt;
   const formats::Part& part = unit.module.parts.front();
   const formats::Image* chosen = formats::ChooseImage(
-      part, task.settings.target, task.settings.options.link_time_optimization());
-  if (chosen == nullptr) return NoImageFits(unit, part, *task.settings.target);
+      part, goal.settings.target, goal.settings.options.link_time_optimization());
+  if (chosen == nullptr) return NoImageFits(unit, part, *goal.settings.target);
   formats::Image image = *chosen;
   CUJIT_RETURN_IF_ERROR(WithContext(formats::ReadImage(image), unit.name));
   if (image.linkable || image.kind == v1::KIND_LTOIR) return std::nullopt;
@@ -134,46 +138,51 @@ absl::StatusOr<std::optional<Plan>> PlanFinishedCode(const Task& task, const Nod
     content = Content::Own(std::move(bytes));
   }
   if (image.kind == v1::KIND_PTX) {
-    Task inner{task.request, task.settings};
+    Goal inner{goal.request, goal.settings};
     CUJIT_ASSIGN_OR_RETURN(inner.units.emplace_back(), ReadUnit(unit.name, std::move(content), {}));
     return FindLink(inner, node);
   }
-  if (task.settings.output != v1::KIND_CUBIN) {
+  if (goal.settings.output != v1::KIND_CUBIN) {
     return Rejection(absl::StrCat(unit.name, " is a finished cubin, which cannot become ",
-                                  formats::Describe(task.settings.output)));
+                                  formats::Describe(goal.settings.output)));
   }
-  Draft draft(task, node);
+  Draft draft(goal, node);
   draft.PassThrough(unit.name, std::move(content));
   return std::move(draft).Finish(v1::ROUTE_DIRECT, "returns a finished cubin unchanged");
 }
 
 }  // namespace
 
-bool IsFinishedCubin(const Task& task) {
-  return task.units.size() == 1 && task.units[0].module.kind == v1::KIND_CUBIN &&
-         !task.units[0].module.parts[0].images[0].linkable;
+bool IsFinishedCubin(const Goal& goal) {
+  return goal.units.size() == 1 && goal.units[0].module.kind == v1::KIND_CUBIN &&
+         !goal.units[0].module.parts[0].images[0].linkable;
 }
 
-absl::StatusOr<Plan> MakePlan(const Task& task, const Node& node) {
-  const options::Settings& settings = task.settings;
-  const v1::Backend linker = task.request.linker();
+bool IsLoneCompile(const Goal& goal) {
+  return goal.units.size() == 1 && goal.units[0].module.kind == v1::KIND_SOURCE &&
+         goal.request.libraries().empty() && goal.request.linker() == v1::BACKEND_UNSPECIFIED &&
+         !NeedsLtoLink(goal.settings);
+}
+
+absl::StatusOr<Plan> MakePlan(const Goal& goal, const Node& node) {
+  const options::Settings& settings = goal.settings;
+  const v1::Backend linker = goal.request.linker();
   if (linker != v1::BACKEND_UNSPECIFIED && linker != v1::BACKEND_NVJITLINK &&
       linker != v1::BACKEND_DRIVER) {
     return absl::InvalidArgumentError("linker must be nvJitLink or the driver");
   }
-  bool alone = task.units.size() == 1 && linker == v1::BACKEND_UNSPECIFIED;
-  for (const v1::Library& request : task.request.libraries()) {
+  bool alone = goal.units.size() == 1 && linker == v1::BACKEND_UNSPECIFIED;
+  for (const v1::Library& request : goal.request.libraries()) {
     CUJIT_ASSIGN_OR_RETURN(const toolkit::KnownLibrary* library, toolkit::LookUp(request));
     alone = alone && library->name == toolkit::kLibdevice;
   }
-  if (!alone) return FindLink(task, node);
+  if (!alone) return FindLink(goal, node);
 
-  const Unit& unit = task.units.front();
-  const bool needs_lto_link =
-      settings.options.link_time_optimization() && settings.output != v1::KIND_LTOIR;
-  Draft draft(task, node);
+  const Unit& unit = goal.units.front();
+  const bool needs_lto_link = NeedsLtoLink(settings);
+  Draft draft(goal, node);
   if (unit.module.kind == v1::KIND_SOURCE && !needs_lto_link) {
-    CUJIT_ASSIGN_OR_RETURN(const std::vector<const Toolkit*> compilers, Compilers(task, node));
+    CUJIT_ASSIGN_OR_RETURN(const std::vector<const Toolkit*> compilers, Compilers(goal, node));
     CUJIT_RETURN_IF_ERROR(
         draft.CompileSource(unit, *compilers.front(), settings.output, /*linked=*/false, {})
             .status());
@@ -182,7 +191,7 @@ absl::StatusOr<Plan> MakePlan(const Task& task, const Node& node) {
   }
   if (unit.module.kind == v1::KIND_NVVM_IR && !needs_lto_link &&
       settings.output != v1::KIND_CUBIN) {
-    CUJIT_ASSIGN_OR_RETURN(const Toolkit* nvvm, ChooseNvvm(task, node, settings.output, nullptr,
+    CUJIT_ASSIGN_OR_RETURN(const Toolkit* nvvm, ChooseNvvm(goal, node, settings.output, nullptr,
                                                            settings.options.use_libdevice()));
     CUJIT_RETURN_IF_ERROR(draft.CompileIr(unit, *nvvm, settings.output).status());
     return std::move(draft).Finish(v1::ROUTE_DIRECT,
@@ -192,9 +201,9 @@ absl::StatusOr<Plan> MakePlan(const Task& task, const Node& node) {
     return Rejection(absl::StrCat(unit.name, " is ", formats::Describe(settings.output),
                                   " already. Ask for a cubin."));
   }
-  CUJIT_ASSIGN_OR_RETURN(std::optional<Plan> finished, PlanFinishedCode(task, node));
+  CUJIT_ASSIGN_OR_RETURN(std::optional<Plan> finished, PlanFinishedCode(goal, node));
   if (finished) return *std::move(finished);
-  return FindLink(task, node);
+  return FindLink(goal, node);
 }
 
 }  // namespace cujit::plan

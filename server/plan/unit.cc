@@ -23,7 +23,8 @@ bool IsName(std::string_view text) {
   return !text.empty() && text.find('\0') == std::string_view::npos;
 }
 
-absl::Status TakeSourceParts(const v1::Input& input, Unit& unit) {
+absl::Status TakeSourceParts(const v1::Input& input, const std::shared_ptr<const void>& owner,
+                             Unit& unit) {
   if (unit.module.kind != v1::KIND_SOURCE &&
       (!input.headers().empty() || !input.name_expressions().empty())) {
     return absl::InvalidArgumentError(
@@ -38,8 +39,8 @@ absl::Status TakeSourceParts(const v1::Input& input, Unit& unit) {
       return absl::InvalidArgumentError("two headers are called " + header.name());
     absl::StatusOr<std::optional<std::string>> text = formats::CleanText(header.data());
     if (!text.ok()) return WithContext(text.status(), "header " + header.name());
-    unit.headers.push_back(header);
-    if (*text) unit.headers.back().set_data(**std::move(text));
+    unit.headers.emplace_back(
+        header.name(), *text ? Content::Own(**std::move(text)) : Content{header.data(), owner});
   }
   for (const std::string& expression : input.name_expressions()) {
     if (!IsName(expression))
@@ -49,7 +50,7 @@ absl::Status TakeSourceParts(const v1::Input& input, Unit& unit) {
   return absl::OkStatus();
 }
 
-absl::Status Read(const v1::Input& input, Unit& unit) {
+absl::Status Read(const v1::Input& input, const std::shared_ptr<const void>& owner, Unit& unit) {
   if (!IsName(unit.name)) return absl::InvalidArgumentError("the name has a NUL byte");
   CUJIT_RETURN_IF_ERROR(Clean(unit.content));
   CUJIT_ASSIGN_OR_RETURN(unit.module, formats::ReadModule(unit.content.bytes));
@@ -58,7 +59,7 @@ absl::Status Read(const v1::Input& input, Unit& unit) {
         absl::StrCat("it is declared to be ", formats::Describe(input.kind()),
                      ", but its content is ", formats::Describe(unit.module.kind)));
   }
-  return TakeSourceParts(input, unit);
+  return TakeSourceParts(input, owner, unit);
 }
 
 }  // namespace
@@ -68,9 +69,10 @@ Content Content::Own(std::string bytes) {
   return {*owner, owner};
 }
 
-absl::StatusOr<Unit> ReadUnit(std::string name, Content content, const v1::Input& input) {
+absl::StatusOr<Unit> ReadUnit(std::string name, Content content, const v1::Input& input,
+                              const std::shared_ptr<const void>& owner) {
   Unit unit{std::move(name), std::move(content)};
-  CUJIT_RETURN_IF_ERROR(WithContext(Read(input, unit), unit.name));
+  CUJIT_RETURN_IF_ERROR(WithContext(Read(input, owner, unit), unit.name));
   return unit;
 }
 

@@ -13,7 +13,7 @@
 
 namespace cujit::plan {
 
-// Some bytes, held by `owner` or else by the request.
+// Some bytes, which `owner` keeps alive. It may be null where no job will need them.
 struct Content {
   static Content Own(std::string bytes);
 
@@ -27,12 +27,14 @@ struct Unit {
   std::string name;
   Content content;
   formats::Module module;
-  std::vector<v1::Header> headers;
+  std::vector<std::pair<std::string, Content>> headers;
   std::vector<std::string> name_expressions;
 };
 
-// Cleans text, and recognises and checks the content. `input` gives all but the name and the bytes.
-absl::StatusOr<Unit> ReadUnit(std::string name, Content content, const v1::Input& input);
+// Cleans text, and recognises and checks the content. `input` gives all but the name and the bytes,
+// and `owner` keeps it alive.
+absl::StatusOr<Unit> ReadUnit(std::string name, Content content, const v1::Input& input,
+                              const std::shared_ptr<const void>& owner = nullptr);
 
 // Stands for an input that is only described.
 absl::StatusOr<Unit> DescribedUnit(const v1::Format& format);

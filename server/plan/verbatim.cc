@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "server/options/verbatim_flags.h"
 
@@ -33,42 +35,71 @@ absl::Status CheckShape(const v1::CompileRequest& request) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Step> MakeStep(const Goal& goal, std::string_view build_id,
+                              formats::Version release) {
+  CUJIT_ASSIGN_OR_RETURN(options::VerbatimFlags flags,
+                         options::ReadVerbatimFlags(goal.request.verbatim().flags(), release));
+  Step step{.action = tools::cuda::NewAction(
+                v1::BACKEND_NVRTC, build_id,
+                {.release = release, .records_places = flags.records_places})};
+  *step.action.mutable_arguments() = std::move(flags.flags);
+  const std::string& folder = goal.request.working_directory();
+  step.action.set_working_directory(flags.records_places && !folder.empty() ? folder
+                                                                            : kNeutralFolder);
+  step.AddSource(goal.units[0]);
+  return step;
+}
+
+bool IsBuildId(std::string_view text) {
+  constexpr size_t kLongest = 128;
+  return !text.empty() && text.size() <= kLongest &&
+         std::ranges::all_of(text, absl::ascii_isxdigit);
+}
+
 }  // namespace
 
-absl::StatusOr<Plan> PlanVerbatim(const v1::CompileRequest& request,
-                                  std::shared_ptr<const toolkit::Inventory> inventory) {
+absl::StatusOr<Unit> ReadVerbatimSource(const v1::CompileRequest& request,
+                                        const std::shared_ptr<const void>& owner) {
   CUJIT_RETURN_IF_ERROR(CheckShape(request));
-  const auto toolkit = std::ranges::find_if(inventory->toolkits, [](const auto& each) {
-    return toolkit::Toolkit::Has(each->probe.nvrtc());
-  });
-  if (toolkit == inventory->toolkits.end())
+  const v1::Input& input = request.inputs(0);
+  Unit unit;
+  unit.name = input.name().empty() ? "default_program" : input.name();
+  unit.content = {input.data(), owner};
+  unit.name_expressions.assign(input.name_expressions().begin(), input.name_expressions().end());
+  for (const v1::Header& header : input.headers())
+    unit.headers.emplace_back(header.name(), Content{header.data(), owner});
+  return unit;
+}
+
+absl::StatusOr<Plan> PlanVerbatim(const Goal& goal,
+                                  std::shared_ptr<const toolkit::Inventory> inventory) {
+  const auto found = std::ranges::find_if(
+      inventory->toolkits, [](const auto& each) { return toolkit::Toolkit::Has(each->nvrtc); });
+  if (found == inventory->toolkits.end())
     return absl::FailedPreconditionError(inventory->Missing("NVRTC", "the CUDA Toolkit"));
-  const worker::Library& nvrtc = (*toolkit)->probe.nvrtc();
-
+  const toolkit::Toolkit& toolkit = **found;
   Plan plan{.inventory = std::move(inventory)};
-  Step& step = plan.steps.emplace_back();
-  step.setup = &(*toolkit)->setup;
-  step.toolkit_id = (*toolkit)->id;
-  step.release = formats::Version::FromNumber(nvrtc.version());
-  CUJIT_ASSIGN_OR_RETURN(options::VerbatimFlags flags,
-                         options::ReadVerbatimFlags(request.verbatim().flags(), step.release));
+  CUJIT_ASSIGN_OR_RETURN(plan.steps.emplace_back(),
+                         MakeStep(goal, toolkit.nvrtc.build_id(),
+                                  formats::Version::FromNumber(toolkit.nvrtc.version())));
+  plan.steps[0].setup = &toolkit.setup;
+  plan.steps[0].toolkit_id = toolkit.id;
+  return plan;
+}
 
-  worker::Job& job = step.job;
-  job.set_backend(v1::BACKEND_NVRTC);
-  job.set_build_id(nvrtc.build_id());
-  *job.mutable_flags() = std::move(flags.flags);
-  job.set_records_places(flags.records_places);
-  job.set_working_directory(flags.records_places && !request.working_directory().empty()
-                                ? request.working_directory()
-                                : kNeutralFolder);
-
-  const v1::Input& given = request.inputs(0);
-  step.feeds.push_back({{given.data()}});
-  worker::JobInput& input = *job.add_inputs();
-  input.set_name(given.name().empty() ? "default_program" : given.name());
-  input.set_kind(v1::KIND_SOURCE);
-  *input.mutable_headers() = given.headers();
-  *input.mutable_name_expressions() = given.name_expressions();
+absl::StatusOr<Plan> PlanVerbatimForCaller(const Goal& goal) {
+  const v1::NvrtcBuild& build = goal.request.verbatim().nvrtc();
+  const std::optional<formats::Version> release = formats::Version::Parse(build.version());
+  if (!release || !IsBuildId(build.build_id()) || !IsBuildId(build.builtins_build_id())) {
+    return absl::InvalidArgumentError(
+        "a build of NVRTC that the daemon lacks needs its version, such as 13.0, and both build "
+        "IDs "
+        "in hex");
+  }
+  Plan plan;
+  CUJIT_ASSIGN_OR_RETURN(
+      plan.steps.emplace_back(),
+      MakeStep(goal, absl::StrCat(build.build_id(), "+", build.builtins_build_id()), *release));
   return plan;
 }
 

@@ -6,17 +6,26 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/daemon_folder.h"
 #include "base/process.h"
 #include "base/status.h"
-#include "proto/folder.h"
 
 namespace cujit::rpc {
 
+absl::Status ClientHasGone() { return absl::CancelledError("the client has gone"); }
+
+absl::Status ClientIsSilent(bool holds_lease) {
+  return absl::DeadlineExceededError(
+      absl::StrCat(holds_lease ? "the client did not renew its lease"
+                               : "the client did not answer a question about its files",
+                   " in time (cujitd --client-timeout)"));
+}
+
 // It listens under another name, which is renamed once its mode is set. So no client finds a socket
 // that is not ready.
-absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path,
-                                                         std::optional<gid_t> group,
-                                                         std::function<void(Visitor)> welcome) {
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(
+    const std::string& path, std::optional<gid_t> group,
+    std::function<void(AcceptedSocket)> on_accept) {
   const std::string first_name = path + ".new";
   unlink(first_name.c_str());
   std::unique_ptr<Listener> listener(new Listener);
@@ -28,7 +37,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path
   }
   listener->path_ = path;
   listener->inode_ = FileStamp::Of(path).inode;
-  listener->thread_ = std::thread(&Listener::Accept, listener.get(), std::move(welcome));
+  listener->thread_ = std::thread(&Listener::Accept, listener.get(), std::move(on_accept));
   return listener;
 }
 
@@ -40,7 +49,7 @@ Listener::~Listener() {
   thread_.join();
 }
 
-void Listener::Accept(const std::function<void(Visitor)>& welcome) {
+void Listener::Accept(const std::function<void(AcceptedSocket)>& on_accept) {
   while (!closing_) {
     UniqueFd socket(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     ucred caller{};
@@ -50,10 +59,10 @@ void Listener::Accept(const std::function<void(Visitor)>& welcome) {
       continue;
     }
     const bool owner = caller.uid == geteuid();
-    welcome({std::move(socket),
-             {owner ? engine::Peer::kOwner : engine::Peer::kUser, caller.uid,
-              owner && SharesOurMounts(caller.pid)},
-             caller.pid});
+    on_accept({std::move(socket),
+               {owner ? api::Peer::kOwner : api::Peer::kUser, absl::StrCat("uid:", caller.uid),
+                caller.uid, owner && SharesOurMounts(caller.pid)},
+               caller.pid});
   }
 }
 

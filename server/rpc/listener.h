@@ -6,16 +6,20 @@
 #include <thread>
 
 #include "base/files.h"
-#include "server/engine/call.h"
+#include "server/api/call.h"
 
 namespace cujit::rpc {
 
 // A connection, and who made it.
-struct Visitor {
+struct AcceptedSocket {
   UniqueFd socket;
-  engine::Peer peer;
+  api::Peer peer;
   pid_t pid = 0;
 };
+
+// Why a conversation has failed, in the same words on every server.
+absl::Status ClientHasGone();
+absl::Status ClientIsSilent(bool holds_lease);
 
 // Accepts connections on a unix socket, on a thread of its own, until it is destroyed. gRPC could
 // do that, but would not say who is calling.
@@ -23,14 +27,14 @@ class Listener {
  public:
   // Whatever is at `path` is replaced, so the caller must hold the folder's lock. Only the daemon's
   // user can connect, and `group` if there is one.
-  static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& path,
-                                                        std::optional<gid_t> group,
-                                                        std::function<void(Visitor)> welcome);
+  static absl::StatusOr<std::unique_ptr<Listener>> Open(
+      const std::string& path, std::optional<gid_t> group,
+      std::function<void(AcceptedSocket)> on_accept);
   ~Listener();
 
  private:
   Listener() = default;
-  void Accept(const std::function<void(Visitor)>& welcome);
+  void Accept(const std::function<void(AcceptedSocket)>& on_accept);
 
   std::string path_;
   uint64_t inode_ = 0;

@@ -6,46 +6,56 @@
 #include "base/status.h"
 #include "proto/failure.h"
 #include "proto/framing.h"
+#include "server/api/files_call.h"
+#include "server/api/queries.h"
 
 namespace cujit::rpc {
-namespace {
 
-using engine::Engine;
+// The conversation of one call, which fails once the connection has gone on to the next.
+class LocalConnection::OneCall : public files::Conversation {
+ public:
+  OneCall(std::shared_ptr<LocalConnection> connection, uint64_t number)
+      : connection_(std::move(connection)), number_(number) {}
 
-}  // namespace
+  absl::StatusOr<v1::CompileWithFilesRequest> Exchange(
+      const v1::CompileWithFilesResponse* message) override {
+    return connection_->Exchange(number_, message);
+  }
 
-LocalConnection::LocalConnection(Visitor visitor, Engine& engine, Dispatcher& dispatcher,
-                                 const DoorLimits& limits)
-    : visitor_(std::move(visitor)),
-      engine_(engine),
-      dispatcher_(dispatcher),
-      limits_(limits),
-      frames_(visitor_.socket.get()) {
+ private:
+  const std::shared_ptr<LocalConnection> connection_;
+  const uint64_t number_;
+};
+
+LocalConnection::LocalConnection(AcceptedSocket client, api::Daemon& daemon,
+                                 const ClientLimits& limits)
+    : client_(std::move(client)), daemon_(daemon), limits_(limits), frames_(client_.socket.get()) {
   if (limits.client_timeout != absl::InfiniteDuration())
     frames_.SetPatience(std::max<int64_t>(1, absl::ToInt64Milliseconds(limits.client_timeout)));
 }
 
-absl::Status LocalConnection::Dispatch(const v1::LocalRequest& request, const engine::Call& call,
-                                       v1::LocalResponse& response) {
-#define CUJIT_FORWARD(Name, field)                                                            \
-  case v1::LocalRequest::k##Name: {                                                           \
-    CUJIT_ASSIGN_OR_RETURN(*response.mutable_##field(), engine_.Name(request.field(), call)); \
-    return absl::OkStatus();                                                                  \
+absl::Status LocalConnection::Dispatch(const std::shared_ptr<v1::LocalRequest>& request,
+                                       api::Call call, v1::LocalResponse& response) {
+#define CUJIT_FORWARD(Name, field)                                      \
+  case v1::LocalRequest::k##Name: {                                     \
+    CUJIT_ASSIGN_OR_RETURN(*response.mutable_##field(),                 \
+                           api::Name(daemon_, request->field(), call)); \
+    return absl::OkStatus();                                            \
   }
-  switch (request.method_case()) {
-    CUJIT_FORWARD(CompileWithFiles, compile_with_files)
-    CUJIT_FORWARD(Compile, compile)
-    CUJIT_FORWARD(Explain, explain)
-    CUJIT_FORWARD(GetArtifact, get_artifact)
-    CUJIT_FORWARD(GetCapabilities, get_capabilities)
-    CUJIT_FORWARD(DescribeNvrtc, describe_nvrtc)
-    CUJIT_FORWARD(CanLink, can_link)
-    CUJIT_FORWARD(FindLibrary, find_library)
-    CUJIT_FORWARD(Inspect, inspect)
-    CUJIT_FORWARD(GetStats, get_stats)
-    CUJIT_FORWARD(ReportFallbacks, report_fallbacks)
-    CUJIT_FORWARD(Clear, clear)
-    CUJIT_FORWARD(Stop, stop)
+  switch (request->method_case()) {
+    CUJIT_QUERIES(CUJIT_FORWARD)
+    CUJIT_ADMIN_CALLS(CUJIT_FORWARD)
+    case v1::LocalRequest::kCompileWithFiles: {
+      api::FilesCall files_call(daemon_, {request, request->mutable_compile_with_files()},
+                                std::move(call));
+      CUJIT_ASSIGN_OR_RETURN(*response.mutable_compile_with_files(), files_call.Run());
+      return absl::OkStatus();
+    }
+    case v1::LocalRequest::kCompile: {
+      api::Compilation compilation(daemon_, {request, &request->compile()}, std::move(call));
+      CUJIT_ASSIGN_OR_RETURN(*response.mutable_compile(), compilation.Run());
+      return absl::OkStatus();
+    }
     case v1::LocalRequest::METHOD_NOT_SET:
       break;
   }
@@ -58,74 +68,65 @@ absl::Status LocalConnection::Receive(v1::LocalRequest& request) {
   return absl::IsDataLoss(status) ? absl::InvalidArgumentError(status.message()) : status;
 }
 
-absl::StatusOr<v1::FileAnswer> LocalConnection::Ask(uint64_t call_number,
-                                                    const v1::FileQuery& query) {
-  const std::lock_guard lock(mutex_);
-  if (call_number != call_number_ || out_of_step_)
-    return absl::CancelledError("the client has gone");
-  // The query is only lent: copying it would take as long as sending it.
-  v1::LocalResponse question;
-  question.mutable_compile_with_files()->unsafe_arena_set_allocated_query(
-      const_cast<v1::FileQuery*>(&query));
-  absl::Status status = SendMessage(frames_, question);
-  question.mutable_compile_with_files()->unsafe_arena_release_query();
-  out_of_step_ = !status.ok();
-
-  v1::LocalRequest answer;
-  if (status.ok()) status = Receive(answer);
-  if (absl::IsDeadlineExceeded(status))
-    return absl::DeadlineExceededError(
-        "the client did not answer a question about its files in time (cujitd --client-timeout)");
-  if (absl::IsUnavailable(status)) return absl::CancelledError("the client has gone");
+absl::StatusOr<v1::CompileWithFilesRequest> LocalConnection::Exchange(
+    uint64_t call_number, const v1::CompileWithFilesResponse* message) {
+  const MutexLock lock(mutex_);
+  if (call_number != call_number_ || out_of_step_) return ClientHasGone();
+  absl::Status status;
+  if (message != nullptr) {
+    // The message is only lent: copying it would take as long as sending it.
+    v1::LocalResponse wrapper;
+    wrapper.unsafe_arena_set_allocated_compile_with_files(
+        const_cast<v1::CompileWithFilesResponse*>(message));
+    status = SendMessage(frames_, wrapper);
+    wrapper.unsafe_arena_release_compile_with_files();
+    out_of_step_ = !status.ok();
+    holds_lease_ = message->has_lease();
+  }
+  v1::LocalRequest reply;
+  if (status.ok()) status = Receive(reply);
+  if (absl::IsDeadlineExceeded(status)) return ClientIsSilent(holds_lease_);
+  if (absl::IsUnavailable(status)) return ClientHasGone();
   if (!status.ok()) return status;
-  if (!answer.compile_with_files().has_files())
-    return absl::InvalidArgumentError("the answer to `query` must be `files`");
-  return std::move(*answer.mutable_compile_with_files()->mutable_files());
+  holds_lease_ &= !reply.compile_with_files().hand_in().has_outcome();
+  return std::move(*reply.mutable_compile_with_files());
 }
 
 absl::Status LocalConnection::Answer(size_t size, v1::LocalResponse& response) {
-  absl::StatusOr<Dispatcher::Admission> admission = nullptr;
-  if (size > kLargestRequestOnTheSpot && size <= limits_.max_message_bytes)
-    admission = dispatcher_.Admit(size);
-  if (!admission.ok()) {
+  const bool large = size > api::kLargeRequestBytes;
+  absl::StatusOr<api::Admission::Ticket> ticket = nullptr;
+  if (large && size <= limits_.max_message_bytes) ticket = daemon_.admission.Admit(0, size);
+  const auto request = std::make_shared<v1::LocalRequest>();
+  MutexLock lock(mutex_);
+  if (!ticket.ok()) {
     out_of_step_ = frames_.Skip() != FrameSocket::kOk;
-    return admission.status();
+    return ticket.status();
   }
-  v1::LocalRequest request;
-  CUJIT_RETURN_IF_ERROR(Receive(request));
-  dispatcher_.NoteActivity();
+  CUJIT_RETURN_IF_ERROR(Receive(*request));
+  const uint64_t number = call_number_;
+  lock.Unlock();
+  daemon_.admission.NoteActivity();
 
-  engine::Call call{.peer = visitor_.peer,
-                    .client = static_cast<uint64_t>(visitor_.pid),
-                    .may_wait = false,
-                    .stop = stop_.get_token()};
-  if (request.has_compile_with_files()) {
-    call.ask_client = [self = shared_from_this(), number = call_number_](
-                          const v1::FileQuery& query) { return self->Ask(number, query); };
-    call.session = request.compile_with_files().session();
-    if (!call.session.empty()) call.client = absl::HashOf(call.session);
-  }
-  if (*admission == nullptr) {
-    if (absl::Status status = Dispatch(request, call, response); !IsWouldBlock(status))
-      return status;
-    CUJIT_ASSIGN_OR_RETURN(admission, dispatcher_.Admit(size));
-  }
-  {
-    const std::lock_guard lock(mutex_);
-    waiting_ = true;
-  }
-  call.may_wait = true;
-  return Dispatch(request, call, response);
+  const std::string& label = request->client_label().empty()
+                                 ? request->compile_with_files().session()
+                                 : request->client_label();
+  api::Call call{.peer = client_.peer,
+                 .client = label.empty() ? static_cast<uint64_t>(client_.pid) : absl::HashOf(label),
+                 .stop = stop_.get_token(),
+                 .uncounted_bytes = large ? 0 : size};
+  if (request->has_compile_with_files())
+    call.conversation = std::make_shared<OneCall>(shared_from_this(), number);
+  return Dispatch(request, std::move(call), response);
 }
 
 bool LocalConnection::Finish(const absl::Status& status, const v1::LocalResponse& response) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++call_number_;
-  waiting_ = false;
   absl::Status sent = status.ok() ? SendMessage(frames_, response, limits_.max_message_bytes)
                                   : SendMessage(frames_, FailureOf(status));
   if (absl::IsResourceExhausted(sent)) sent = SendMessage(frames_, FailureOf(sent));
-  return sent.ok() && !out_of_step_;
+  in_call_ = false;
+  return sent.ok() && !out_of_step_ && !holds_lease_;
 }
 
 void LocalConnection::Serve() {
@@ -138,22 +139,24 @@ void LocalConnection::Serve() {
     v1::LocalResponse response;
     const absl::Status status = Answer(size, response);
     open = Finish(status, response);
-    in_call_ = false;
   }
   Close(/*even_in_a_call=*/true);
 }
 
 void LocalConnection::Refuse(const absl::Status& status) { Finish(status, {}); }
 
-void LocalConnection::Pulse() {
+void LocalConnection::SendHeartbeat() {
   // Whoever has the lock is talking to the client already.
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (lock.owns_lock() && waiting_ && !frames_.Pulse(/*send=*/!out_of_step_)) stop_.request_stop();
+  if (!in_call_ || !mutex_.try_lock()) return;
+  const bool has_waited = in_call_ && std::exchange(last_call_found_, call_number_) == call_number_;
+  const bool connected = frames_.Heartbeat(/*send=*/has_waited && !out_of_step_);
+  mutex_.unlock();
+  if (!connected) stop_.request_stop();
 }
 
 void LocalConnection::Close(bool even_in_a_call) {
   if (in_call_ && !even_in_a_call) return;
-  shutdown(visitor_.socket.get(), SHUT_RDWR);
+  shutdown(client_.socket.get(), SHUT_RDWR);
   stop_.request_stop();
 }
 

@@ -2,18 +2,16 @@
 #define CUJIT_SERVER_RPC_LOCAL_CONNECTION_H_
 
 #include <atomic>
-#include <mutex>
 
 #include "cujit/v1/local.pb.h"
 #include "proto/frame_socket.h"
-#include "server/engine/engine.h"
-#include "server/rpc/dispatcher.h"
+#include "server/api/daemon.h"
 #include "server/rpc/listener.h"
 
 namespace cujit::rpc {
 
-// What both doors allow a client.
-struct DoorLimits {
+// What both servers allow a client.
+struct ClientLimits {
   uint64_t max_message_bytes = 0;
   uint32_t max_connections = 0;
   // How long it may keep the daemon waiting in the middle of a call.
@@ -24,8 +22,7 @@ struct DoorLimits {
 // request whose files it reads, so it shares ownership of this.
 class LocalConnection : public std::enable_shared_from_this<LocalConnection> {
  public:
-  LocalConnection(Visitor visitor, engine::Engine& engine, Dispatcher& dispatcher,
-                  const DoorLimits& limits);
+  LocalConnection(AcceptedSocket client, api::Daemon& daemon, const ClientLimits& limits);
 
   // Answers calls until the connection ends.
   void Serve();
@@ -33,32 +30,38 @@ class LocalConnection : public std::enable_shared_from_this<LocalConnection> {
   void Refuse(const absl::Status& status);
 
   // The rest are for any thread.
-  // If a call waits: cancels it if the client has gone, and otherwise shows that the daemon lives.
-  void Pulse();
+  // During a call: cancels it if the client has gone, and otherwise shows that the daemon lives.
+  void SendHeartbeat();
   void Close(bool even_in_a_call);
 
  private:
+  class OneCall;
+
   absl::Status Answer(size_t size, v1::LocalResponse& response);
-  absl::Status Dispatch(const v1::LocalRequest& request, const engine::Call& call,
+  absl::Status Dispatch(const std::shared_ptr<v1::LocalRequest>& request, api::Call call,
                         v1::LocalResponse& response);
-  absl::StatusOr<v1::FileAnswer> Ask(uint64_t call_number, const v1::FileQuery& query);
-  absl::Status Receive(v1::LocalRequest& request);
+  absl::StatusOr<v1::CompileWithFilesRequest> Exchange(uint64_t call_number,
+                                                       const v1::CompileWithFilesResponse* message);
+  absl::Status Receive(v1::LocalRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // False if the connection is of no more use.
   bool Finish(const absl::Status& status, const v1::LocalResponse& response);
 
-  const Visitor visitor_;
-  engine::Engine& engine_;
-  Dispatcher& dispatcher_;
-  const DoorLimits limits_;
+  const AcceptedSocket client_;
+  api::Daemon& daemon_;
+  const ClientLimits limits_;
   std::stop_source stop_;
   std::atomic<bool> in_call_ = false;
-
-  // Between calls, the serving thread reads without it.
-  std::mutex mutex_;
+  // Only the holder of `mutex_` uses it, except that the serving thread awaits a call without.
   FrameSocket frames_;
-  uint64_t call_number_ = 0;
-  bool waiting_ = false;
-  bool out_of_step_ = false;
+
+  Mutex mutex_;
+  uint64_t call_number_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The call that the last heartbeat found. A call gets heartbeats from the second that finds it.
+  std::optional<uint64_t> last_call_found_ ABSL_GUARDED_BY(mutex_);
+  // The client's next frame may not be the start of a call: part of one is unread, or it holds a
+  // lease and will go on handing in.
+  bool out_of_step_ ABSL_GUARDED_BY(mutex_) = false;
+  bool holds_lease_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace cujit::rpc

@@ -5,6 +5,7 @@
 #include <prometheus/registry.h>
 
 #include "absl/strings/str_cat.h"
+#include "server/api/queries.h"
 
 namespace cujit::rpc {
 namespace {
@@ -69,6 +70,18 @@ std::vector<MetricFamily> FamiliesOf(const v1::GetStatsResponse& s) {
         s.quarantined());
   f.Add("verified_hits_total", "Hits that were compiled again", s.verified_hits());
   f.Add("wrong_hits_total", "Hits that came out different when compiled again", s.wrong_hits());
+  f.Add("leases_total", "Actions that clients were told to run themselves", "event",
+        {{"granted", s.leases().granted()},
+         {"handed_in", s.leases().handed_in()},
+         {"lapsed", s.leases().lapsed()}});
+  Families::Rows compiles;
+  Families::Rows hits;
+  for (const v1::ToolStats& tool : s.tools()) {
+    compiles.emplace_back(tool.tool(), tool.compiles());
+    hits.emplace_back(tool.tool(), tool.hits() + tool.joined());
+  }
+  f.Add("tool_compiles_total", "Jobs run for requests, by tool", "tool", compiles);
+  f.Add("tool_hits_total", "Steps that hit or joined, by tool", "tool", hits);
   f.Add("queued_jobs", "Jobs that wait for a worker", s.workers().queued());
   f.Add("waiting_steps", "Steps of requests that wait for a result", s.workers().waiting());
   f.Add("workers", "Worker processes", "state",
@@ -77,6 +90,8 @@ std::vector<MetricFamily> FamiliesOf(const v1::GetStatsResponse& s) {
   f.Add(
       "pch_total", "Precompiled headers", "event",
       {{"built", s.pch().built()}, {"used", s.pch().used()}, {"distrusted", s.pch().distrusted()}});
+  f.AddFields("pch_not_made_total", "Sources whose opening includes were not precompiled",
+              s.pch().not_made());
   f.Add("pch_bytes", "Memory in precompiled headers", s.pch().size_bytes());
 
   const v1::StoreStats& store = s.store();
@@ -103,13 +118,13 @@ std::vector<MetricFamily> FamiliesOf(const v1::GetStatsResponse& s) {
   return std::move(f.all);
 }
 
-struct EngineCollector : prometheus::Collectable {
-  explicit EngineCollector(engine::Engine& engine) : engine(engine) {}
+struct StatsCollector : prometheus::Collectable {
+  explicit StatsCollector(api::Daemon& daemon) : daemon(daemon) {}
   std::vector<MetricFamily> Collect() const override {
-    return FamiliesOf(engine.GetStats({}, {}).value_or(v1::GetStatsResponse()));
+    return FamiliesOf(api::GetStats(daemon, {}, {}).value_or(v1::GetStatsResponse()));
   }
 
-  engine::Engine& engine;
+  api::Daemon& daemon;
 };
 
 class HttpMetrics : public Metrics {
@@ -127,11 +142,11 @@ class HttpMetrics : public Metrics {
     }
   }
 
-  void Observe(const engine::Engine::Answered& answered) override {
+  void Observe(const api::Answered& answered) override {
     latencies_.at(answered.outcome)->Observe(answered.seconds);
   }
 
-  absl::StatusOr<int> Listen(const std::string& address, engine::Engine& engine) override {
+  absl::StatusOr<int> Listen(const std::string& address, api::Daemon& daemon) override {
     try {
       // A connection that says nothing holds one of the threads until its time is up.
       exposer_.emplace(std::vector<std::string>{"listening_ports", address, "num_threads", "4",
@@ -140,7 +155,7 @@ class HttpMetrics : public Metrics {
       return absl::UnavailableError(
           absl::StrCat("cannot serve metrics on ", address, ": ", error.what()));
     }
-    collector_ = std::make_shared<EngineCollector>(engine);
+    collector_ = std::make_shared<StatsCollector>(daemon);
     exposer_->RegisterCollectable(collector_);
     exposer_->RegisterCollectable(registry_);
     return exposer_->GetListeningPorts().front();
@@ -151,7 +166,7 @@ class HttpMetrics : public Metrics {
  private:
   const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
   absl::flat_hash_map<std::string_view, prometheus::Histogram*> latencies_;
-  std::shared_ptr<EngineCollector> collector_;
+  std::shared_ptr<StatsCollector> collector_;
   std::optional<prometheus::Exposer> exposer_;
 };
 

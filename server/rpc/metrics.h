@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "server/engine/engine.h"
+#include "server/api/daemon.h"
 
 namespace cujit::rpc {
 
@@ -14,10 +14,10 @@ class Metrics {
   virtual ~Metrics() = default;
 
   // Thread-safe.
-  virtual void Observe(const engine::Engine::Answered& answered) = 0;
+  virtual void Observe(const api::Answered& answered) = 0;
 
-  // Serves on HOST:PORT until Close, which must precede the engine's end. Gives the port.
-  virtual absl::StatusOr<int> Listen(const std::string& address, engine::Engine& engine) = 0;
+  // Serves on HOST:PORT until Close, which must precede the daemon's end. Gives the port.
+  virtual absl::StatusOr<int> Listen(const std::string& address, api::Daemon& daemon) = 0;
   virtual void Close() = 0;
 };
 

@@ -45,12 +45,14 @@ absl::Status Network::Check() const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<engine::Peer> Network::Identify(
+absl::StatusOr<api::Peer> Network::Identify(
     std::string_view authorization, const std::optional<std::vector<std::string>>& names) const {
-  using engine::Peer;
-  if (names)
-    return Peer{std::ranges::find_first_of(*names, read_only_names) != names->end() ? Peer::kReader
-                                                                                    : Peer::kUser};
+  using api::Peer;
+  if (names) {
+    const bool reads_only = std::ranges::find_first_of(*names, read_only_names) != names->end();
+    return Peer{reads_only ? Peer::kReader : Peer::kUser,
+                names->empty() ? "" : "cert:" + names->front()};
+  }
   if (client_ca.empty() && token.empty() && read_only_token.empty()) return Peer{Peer::kUser};
   constexpr std::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase(authorization, kScheme)) {
@@ -59,7 +61,7 @@ absl::StatusOr<engine::Peer> Network::Identify(
         "(CUJIT_CLIENT_CERT)");
   }
   authorization.remove_prefix(kScheme.size());
-  if (IsToken(authorization, token)) return Peer{Peer::kUser};
+  if (IsToken(authorization, token)) return Peer{Peer::kUser, "token"};
   if (IsToken(authorization, read_only_token)) return Peer{Peer::kReader};
   return absl::UnauthenticatedError("the token is not this daemon's");
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/engine/call.h"
+#include "server/api/call.h"
 
 namespace cujit::rpc {
 
@@ -26,8 +26,8 @@ struct Network {
   absl::Status Check() const;
 
   // `names` are those of a verified client certificate, if there is one.
-  absl::StatusOr<engine::Peer> Identify(std::string_view authorization,
-                                        const std::optional<std::vector<std::string>>& names) const;
+  absl::StatusOr<api::Peer> Identify(std::string_view authorization,
+                                     const std::optional<std::vector<std::string>>& names) const;
 };
 
 }  // namespace cujit::rpc

@@ -1,126 +1,17 @@
 #include "server/rpc/reactors.h"
-#include "absl/hash/hash.h"
 
 #include <grpcpp/server_context.h>
-#include <chrono>
-#include <condition_variable>
+
 #include <memory>
-#include <mutex>
-#include <optional>
+
+#include "absl/hash/hash.h"
+#include "server/api/files_call.h"
+#include "server/rpc/listener.h"
 
 namespace cujit::rpc {
 namespace {
 
-void PrepareToWait(const grpc::CallbackServerContext& context, engine::Call& call) {
-  call.may_wait = true;
-  // All connections to a unix socket have the same peer.
-  const auto label = context.client_metadata().find("cujit-client");
-  const std::string_view name = label == context.client_metadata().end()
-                                    ? ""
-                                    : std::string_view(label->second.data(), label->second.size());
-  call.client = call.session.empty() ? absl::HashOf(call.peer.user, context.peer(), name)
-                                     : absl::HashOf(call.session);
-}
-
-// A job may outlive the request whose files it reads, so it shares ownership of this reactor.
-class FilesCall : public FilesReactor {
- public:
-  FilesCall(const Desk& desk, const grpc::CallbackServerContext& context)
-      : desk_(desk), context_(context) {}
-
-  void Start(std::shared_ptr<FilesCall> self) {
-    self_ = std::move(self);
-    StartRead(&incoming_);
-  }
-
- private:
-  void OnReadDone(bool ok) override {
-    if (!std::exchange(started_, true)) return Begin(ok);
-    const std::lock_guard lock(mutex_);
-    reading_ = false;
-    broken_ |= !ok;
-    changed_.notify_all();
-  }
-
-  void OnWriteDone(bool ok) override {
-    const std::lock_guard lock(mutex_);
-    writing_ = false;
-    broken_ |= !ok;
-    changed_.notify_all();
-  }
-
-  void OnCancel() override { stop_.request_stop(); }
-  void OnDone() override { const std::shared_ptr<FilesCall> last = std::move(self_); }
-
-  void Begin(bool ok) {
-    if (ok) opening_ = std::move(incoming_);
-    absl::StatusOr<engine::Call> call = desk_.Receive(context_, stop_.get_token());
-    if (!call.ok()) return End(call.status());
-    call->ask_client = [self = self_](const v1::FileQuery& query) { return self->Ask(query); };
-    call->session = opening_.session();
-    const size_t size = opening_.ByteSizeLong();
-    if (size <= kLargestRequestOnTheSpot) {
-      auto reply = desk_.engine.CompileWithFiles(opening_, *call);
-      if (!IsWouldBlock(reply.status())) return End(std::move(reply));
-    }
-    PrepareToWait(context_, *call);
-    const absl::Status status = desk_.dispatcher.Run(size, [this, call = *std::move(call)] {
-      End(desk_.engine.CompileWithFiles(opening_, call));
-    });
-    if (!status.ok()) End(status);
-  }
-
-  absl::StatusOr<v1::FileAnswer> Ask(const v1::FileQuery& query) {
-    std::unique_lock lock(mutex_);
-    if (ended_ || broken_) return absl::CancelledError("the client has gone");
-    *outgoing_.mutable_query() = query;
-    reading_ = writing_ = true;
-    // Under the lock, so that End cannot finish the call first. Neither runs a reaction inline.
-    StartWrite(&outgoing_);
-    StartRead(&incoming_);
-    if (!changed_.wait_for(
-            lock, absl::ToChronoMilliseconds(std::min(desk_.client_timeout, absl::Hours(24))),
-            [this] { return (!reading_ && !writing_) || ended_; })) {
-      broken_ = true;
-      return absl::DeadlineExceededError(
-          "the client did not answer a question about its files in time (cujitd --client-timeout)");
-    }
-    if (ended_ || broken_) return absl::CancelledError("the client has gone");
-    if (!incoming_.has_files())
-      return absl::InvalidArgumentError("the answer to `query` must be `files`");
-    return std::move(*incoming_.mutable_files());
-  }
-
-  void End(absl::StatusOr<v1::CompileWithFilesResponse> reply) {
-    std::unique_lock lock(mutex_);
-    ended_ = true;
-    changed_.notify_all();
-    if (writing_ && reply.ok())
-      reply = absl::DeadlineExceededError("the client has stopped reading");
-    lock.unlock();
-    if (!reply.ok()) return Finish(ToGrpc(reply.status()));
-    outgoing_ = *std::move(reply);
-    StartWriteAndFinish(&outgoing_, {}, grpc::Status::OK);
-  }
-
-  const Desk& desk_;
-  const grpc::CallbackServerContext& context_;  // Only until the call ends.
-  std::shared_ptr<FilesCall> self_;
-  std::stop_source stop_;
-  bool started_ = false;
-  v1::CompileWithFilesRequest opening_;
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  v1::CompileWithFilesRequest incoming_;
-  v1::CompileWithFilesResponse outgoing_;
-  bool reading_ = false;
-  bool writing_ = false;
-  bool broken_ = false;
-  bool ended_ = false;
-};
-
-}  // namespace
+constexpr uint32_t kSpareThreads = 256;
 
 grpc::Status ToGrpc(const absl::Status& status) {
   // The message travels percent-encoded in a header, and clients drop headers over 8 KiB.
@@ -129,33 +20,239 @@ grpc::Status ToGrpc(const absl::Status& status) {
           std::string(status.message().substr(0, kLongestMessage))};
 }
 
-absl::StatusOr<engine::Call> Desk::Receive(const grpc::CallbackServerContext& context,
-                                           std::stop_token stop) const {
-  CUJIT_ASSIGN_OR_RETURN(const engine::Peer peer, identify(context));
-  dispatcher.NoteActivity();
-  return engine::Call{.peer = peer, .may_wait = false, .stop = std::move(stop)};
-}
+// A call whose first message has come.
+struct Arrival {
+  api::Call call;
+  // Null unless that message is large.
+  api::Admission::Ticket ticket;
+};
 
-void UnaryReactor::Serve(const Desk& desk, const grpc::CallbackServerContext& context, size_t size,
-                         std::function<absl::Status(const engine::Call&)> answer) {
-  absl::StatusOr<engine::Call> call = desk.Receive(context, stop_.get_token());
-  absl::Status status = !call.ok()                        ? call.status()
-                        : size > kLargestRequestOnTheSpot ? WouldBlock()
-                                                          : answer(*call);
-  if (IsWouldBlock(status)) {
-    PrepareToWait(context, *call);
-    status = desk.dispatcher.Run(size, [this, call = *std::move(call), answer = std::move(answer)] {
-      Finish(ToGrpc(answer(call)));
-    });
-    if (status.ok()) return;
+absl::StatusOr<Arrival> Receive(const Endpoint& endpoint,
+                                const grpc::CallbackServerContext& context, size_t size,
+                                std::string_view session, std::stop_token stop) {
+  Arrival arrival{{.stop = std::move(stop)}};
+  api::Call& call = arrival.call;
+  CUJIT_ASSIGN_OR_RETURN(call.peer, endpoint.identify(context));
+  endpoint.daemon.admission.NoteActivity();
+  if (size > api::kLargeRequestBytes) {
+    CUJIT_ASSIGN_OR_RETURN(arrival.ticket, endpoint.daemon.admission.Admit(0, size));
+  } else {
+    call.uncounted_bytes = size;
   }
-  Finish(ToGrpc(status));
+  // All connections to a unix socket have the same peer, so cujit's clients send a label.
+  const auto label = context.client_metadata().find("cujit-client");
+  call.client = !session.empty() ? absl::HashOf(session)
+                : label == context.client_metadata().end()
+                    ? absl::HashOf(call.peer.user, context.peer())
+                    : absl::HashOf(call.peer.user,
+                                   std::string_view(label->second.data(), label->second.size()));
+  return arrival;
 }
 
-FilesReactor* StartCompileWithFiles(const Desk& desk, const grpc::CallbackServerContext& context) {
-  const auto call = std::make_shared<FilesCall>(desk, context);
-  call->Start(call);
-  return call.get();
+class UnaryReactor : public grpc::ServerUnaryReactor {
+ public:
+  std::stop_token stop_token() const { return stop_.get_token(); }
+  void End(const absl::Status& status) { Finish(ToGrpc(status)); }
+
+  void EndOnAThread(const Endpoint& endpoint, api::Admission::Ticket ticket,
+                    std::function<absl::Status()> answer) {
+    const absl::Status started = endpoint.threads.Run(
+        [this, ticket = std::move(ticket), answer = std::move(answer)]() mutable {
+          const absl::Status status = answer();
+          // Whatever the call held is free by the time the client hears that it is over.
+          answer = nullptr;
+          ticket = nullptr;
+          End(status);
+        });
+    if (!started.ok()) End(started);
+  }
+
+ private:
+  void OnCancel() override { stop_.request_stop(); }
+  void OnDone() override { delete this; }
+
+  std::stop_source stop_;
+};
+
+// A job may outlive the request whose files it reads, so it shares ownership of this reactor.
+class FilesCallReactor : public FilesReactor, public files::Conversation {
+ public:
+  FilesCallReactor(const Endpoint& endpoint, const grpc::CallbackServerContext& context)
+      : endpoint_(endpoint), context_(context) {}
+
+  void Start(std::shared_ptr<FilesCallReactor> self) {
+    const MutexLock lock(mutex_);
+    self_ = std::move(self);
+    StartRead(&incoming_);
+  }
+
+  absl::StatusOr<v1::CompileWithFilesRequest> Exchange(
+      const v1::CompileWithFilesResponse* message) override {
+    const MutexLock lock(mutex_);
+    if (ended_ || broken_) return ClientHasGone();
+    // These start under the lock, so that End cannot finish the call first. Neither runs a reaction
+    // inline.
+    if (message != nullptr) {
+      outgoing_ = *message;
+      writing_ = true;
+      StartWrite(&outgoing_);
+    }
+    reading_ = true;
+    StartRead(&incoming_);
+    if (!changed_.wait_for(
+            mutex_, absl::ToChronoMilliseconds(std::min(endpoint_.client_timeout, absl::Hours(24))),
+            [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+              return (!reading_ && !writing_) || ended_;
+            })) {
+      broken_ = true;
+      return ClientIsSilent(outgoing_.has_lease());
+    }
+    if (ended_ || broken_) return ClientHasGone();
+    return std::move(incoming_);
+  }
+
+ private:
+  void OnReadDone(bool ok) override {
+    MutexLock lock(mutex_);
+    reading_ = false;
+    broken_ |= !ok;
+    changed_.notify_all();
+    if (std::exchange(started_, true)) return;
+    auto opening = std::make_shared<v1::CompileWithFilesRequest>();
+    if (ok) *opening = std::move(incoming_);
+    std::shared_ptr<FilesCallReactor> self = self_;
+    lock.Unlock();
+    Begin(std::move(opening), std::move(self));
+  }
+
+  void OnWriteDone(bool ok) override {
+    const MutexLock lock(mutex_);
+    writing_ = false;
+    broken_ |= !ok;
+    changed_.notify_all();
+  }
+
+  void OnCancel() override { stop_.request_stop(); }
+
+  void OnDone() override {
+    std::shared_ptr<FilesCallReactor> last;  // It goes after the lock.
+    const MutexLock lock(mutex_);
+    last = std::move(self_);
+  }
+
+  void Begin(std::shared_ptr<v1::CompileWithFilesRequest> opening,
+             std::shared_ptr<FilesCallReactor> self) {
+    absl::StatusOr<Arrival> arrival = Receive(endpoint_, context_, opening->ByteSizeLong(),
+                                              opening->session(), stop_.get_token());
+    if (!arrival.ok()) return End(arrival.status());
+    arrival->call.conversation = self;
+    auto call = std::make_shared<api::FilesCall>(endpoint_.daemon, std::move(opening),
+                                                 std::move(arrival->call));
+    if (arrival->ticket == nullptr && call->TryMemory()) return End(call->Run());
+    const absl::Status started = endpoint_.threads.Run(
+        [self, call = std::move(call), ticket = std::move(arrival->ticket)]() mutable {
+          absl::StatusOr<v1::CompileWithFilesResponse> reply = call->Run();
+          call = nullptr;
+          ticket = nullptr;
+          self->End(std::move(reply));
+        });
+    if (!started.ok()) End(started);
+  }
+
+  void End(absl::StatusOr<v1::CompileWithFilesResponse> reply) {
+    MutexLock lock(mutex_);
+    ended_ = true;
+    changed_.notify_all();
+    if (writing_ && reply.ok())
+      reply = absl::DeadlineExceededError("the client has stopped reading");
+    if (reply.ok()) outgoing_ = *std::move(reply);
+    const v1::CompileWithFilesResponse* last = &outgoing_;
+    lock.Unlock();
+    if (!reply.ok()) return Finish(ToGrpc(reply.status()));
+    StartWriteAndFinish(last, {}, grpc::Status::OK);
+  }
+
+  const Endpoint& endpoint_;
+  const grpc::CallbackServerContext& context_;  // Only until the call ends.
+  std::stop_source stop_;
+
+  Mutex mutex_;
+  CondVar changed_;
+  std::shared_ptr<FilesCallReactor> self_ ABSL_GUARDED_BY(mutex_);
+  // gRPC has the first while `reading_`, and the second while `writing_`.
+  v1::CompileWithFilesRequest incoming_ ABSL_GUARDED_BY(mutex_);
+  v1::CompileWithFilesResponse outgoing_ ABSL_GUARDED_BY(mutex_);
+  bool started_ ABSL_GUARDED_BY(mutex_) = false;
+  bool reading_ ABSL_GUARDED_BY(mutex_) = false;
+  bool writing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool broken_ ABSL_GUARDED_BY(mutex_) = false;
+  bool ended_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace
+
+CallThreads::CallThreads(uint32_t max_requests)
+    : most_in_hand_(2 * (max_requests + kSpareThreads)), threads_(max_requests + kSpareThreads) {}
+
+absl::Status CallThreads::Run(std::function<void()> call) {
+  const bool has_room = ++in_hand_ <= most_in_hand_;
+  if (has_room && threads_.Run([this, call = std::move(call)] {
+        call();
+        --in_hand_;
+      }))
+    return absl::OkStatus();
+  --in_hand_;
+  return absl::ResourceExhaustedError(
+      has_room ? "the daemon cannot start a thread"
+               : "the daemon has more calls in hand than it can queue (cujitd --max-requests)");
+}
+
+grpc::ServerUnaryReactor* StartQuery(const Endpoint& endpoint,
+                                     const grpc::CallbackServerContext& context, size_t size,
+                                     std::function<absl::Status(const api::Call&)> answer) {
+  auto* reactor = new UnaryReactor;
+  absl::StatusOr<Arrival> arrival = Receive(endpoint, context, size, "", reactor->stop_token());
+  if (arrival.ok()) {
+    reactor->EndOnAThread(
+        endpoint, std::move(arrival->ticket),
+        [call = std::move(arrival->call), answer = std::move(answer)] { return answer(call); });
+  } else {
+    reactor->End(arrival.status());
+  }
+  return reactor;
+}
+
+grpc::ServerUnaryReactor* StartCompile(const Endpoint& endpoint,
+                                       const grpc::CallbackServerContext& context,
+                                       v1::CompileRequest& request, v1::CompileResponse& response) {
+  auto* reactor = new UnaryReactor;
+  auto taken = std::make_shared<const v1::CompileRequest>(std::move(request));
+  absl::StatusOr<Arrival> arrival =
+      Receive(endpoint, context, taken->ByteSizeLong(), "", reactor->stop_token());
+  if (!arrival.ok()) {
+    reactor->End(arrival.status());
+    return reactor;
+  }
+  auto compilation = std::make_shared<api::Compilation>(endpoint.daemon, std::move(taken),
+                                                        std::move(arrival->call));
+  const bool in_memory = arrival->ticket == nullptr && compilation->TryMemory();
+  auto answer = [compilation = std::move(compilation), &response]() -> absl::Status {
+    CUJIT_ASSIGN_OR_RETURN(response, compilation->Run());
+    return absl::OkStatus();
+  };
+  if (in_memory) {
+    reactor->End(answer());
+  } else {
+    reactor->EndOnAThread(endpoint, std::move(arrival->ticket), std::move(answer));
+  }
+  return reactor;
+}
+
+FilesReactor* StartCompileWithFiles(const Endpoint& endpoint,
+                                    const grpc::CallbackServerContext& context) {
+  const auto reactor = std::make_shared<FilesCallReactor>(endpoint, context);
+  reactor->Start(reactor);
+  return reactor.get();
 }
 
 }  // namespace cujit::rpc

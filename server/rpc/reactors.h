@@ -1,3 +1,6 @@
+// gRPC's callbacks must not block, and most calls may. These reactors answer a hit in memory on the
+// spot, and give every other call a thread of its own.
+
 #ifndef CUJIT_SERVER_RPC_REACTORS_H_
 #define CUJIT_SERVER_RPC_REACTORS_H_
 
@@ -5,66 +8,53 @@
 
 #include <stop_token>
 
-#include "cujit/v1/compile.pb.h"
-#include "server/engine/engine.h"
-#include "server/rpc/dispatcher.h"
+#include "base/thread_pool.h"
+#include "server/api/daemon.h"
 
 namespace cujit::rpc {
 
-// gRPC's callbacks must not block, and the engine's methods do. These reactors try a call on the
-// spot, where a hit in memory ends, and otherwise hand it to the dispatcher.
+// The threads of the calls that may block. Thread-safe.
+class CallThreads {
+ public:
+  // There are some more than `max_requests`, so that hits and questions do not queue behind
+  // requests that wait for jobs.
+  explicit CallThreads(uint32_t max_requests);
 
-// What the calls of one server share.
-struct Desk {
-  using Identify = std::function<absl::StatusOr<engine::Peer>(const grpc::CallbackServerContext&)>;
+  // RESOURCE_EXHAUSTED if all are taken and as many calls again wait for one.
+  absl::Status Run(std::function<void()> call);
 
-  // A call that may not wait, or why the caller is turned away.
-  absl::StatusOr<engine::Call> Receive(const grpc::CallbackServerContext& context,
-                                       std::stop_token stop) const;
+ private:
+  const uint32_t most_in_hand_;
+  std::atomic<uint32_t> in_hand_ = 0;
+  ThreadPool threads_;
+};
 
-  engine::Engine& engine;
-  Dispatcher& dispatcher;
+// What the calls of one grpc::Server share.
+struct Endpoint {
+  // Who is calling, or why the caller is turned away.
+  using Identify = std::function<absl::StatusOr<api::Peer>(const grpc::CallbackServerContext&)>;
+
+  api::Daemon& daemon;
+  CallThreads& threads;
   Identify identify;
   absl::Duration client_timeout;
 };
 
-grpc::Status ToGrpc(const absl::Status& status);
+// Each of these serves one call, and gives a reactor that deletes itself.
 
-template <typename Request, typename Response>
-using EngineMethod = absl::StatusOr<Response> (engine::Engine::*)(const Request&,
-                                                                  const engine::Call&);
+grpc::ServerUnaryReactor* StartQuery(const Endpoint& endpoint,
+                                     const grpc::CallbackServerContext& context, size_t size,
+                                     std::function<absl::Status(const api::Call&)> answer);
 
-class UnaryReactor : public grpc::ServerUnaryReactor {
- public:
-  // The reactor deletes itself.
-  template <typename Request, typename Response>
-  static UnaryReactor* Start(const Desk& desk, grpc::CallbackServerContext& context,
-                             EngineMethod<Request, Response> method, const Request* request,
-                             Response* response) {
-    auto* reactor = new UnaryReactor;
-    reactor->Serve(desk, context, request->ByteSizeLong(),
-                   [&desk, method, request, response](const engine::Call& call) {
-                     absl::StatusOr<Response> reply = (desk.engine.*method)(*request, call);
-                     if (reply.ok()) *response = std::move(*reply);
-                     return reply.status();
-                   });
-    return reactor;
-  }
-
- private:
-  void Serve(const Desk& desk, const grpc::CallbackServerContext& context, size_t size,
-             std::function<absl::Status(const engine::Call&)> answer);
-  void OnCancel() override { stop_.request_stop(); }
-  void OnDone() override { delete this; }
-
-  std::stop_source stop_;
-};
+// It takes the request.
+grpc::ServerUnaryReactor* StartCompile(const Endpoint& endpoint,
+                                       const grpc::CallbackServerContext& context,
+                                       v1::CompileRequest& request, v1::CompileResponse& response);
 
 using FilesReactor =
     grpc::ServerBidiReactor<v1::CompileWithFilesRequest, v1::CompileWithFilesResponse>;
-
-// Serves one CompileWithFiles call. The reactor deletes itself.
-FilesReactor* StartCompileWithFiles(const Desk& desk, const grpc::CallbackServerContext& context);
+FilesReactor* StartCompileWithFiles(const Endpoint& endpoint,
+                                    const grpc::CallbackServerContext& context);
 
 }  // namespace cujit::rpc
 

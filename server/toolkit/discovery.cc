@@ -78,11 +78,16 @@ class Finder {
   }
 
  private:
+  void NoteUnwatched(const std::string& path) {
+    if (unwatched_.insert(path).second) found_.unwatched.push_back({path, FileStamp::Of(path)});
+  }
+
   void Expand(const std::string& folder, const std::string& name, Paths& out) {
     const std::string path = absl::StrCat(folder, "/", name);
-    found_.watched &= watch_.Add(path);
+    const bool is_pattern = name.find('*') != std::string::npos;
+    if (!watch_.Add(path)) NoteUnwatched(is_pattern ? folder + "/" : path);
     std::error_code error;
-    if (name.find('*') == std::string::npos) {
+    if (!is_pattern) {
       if (fs::exists(path, error)) out.push_back(path);
       return;
     }
@@ -90,7 +95,7 @@ class Finder {
     for (fs::directory_iterator entry(folder + "/", error), end; !error && entry != end;
          entry.increment(error)) {
       if (fnmatch(name.c_str(), entry->path().filename().c_str(), 0) != 0) continue;
-      found_.watched &= watch_.Add(entry->path().native());
+      if (!watch_.Add(entry->path().native())) NoteUnwatched(entry->path());
       if (FileStamp::Of(entry->path()).inode != 0) matches.push_back(entry->path());
     }
     std::ranges::sort(
@@ -176,6 +181,7 @@ class Finder {
   PathWatch& watch_;
   Discovery& found_;
   absl::flat_hash_set<std::string> seen_;
+  absl::flat_hash_set<std::string> unwatched_;
 };
 
 }  // namespace

@@ -30,12 +30,19 @@ struct ToolkitFiles {
   bool has_all_headers = false;
 };
 
+// A file or a folder whose changes no PathWatch will notice, as on a network file system, and how
+// it was when it was looked at.
+struct Unwatched {
+  std::string path;
+  FileStamp stamp;
+};
+
 struct Discovery {
   // Both in order of the places; within one, pip's layouts first and newer majors first.
   std::vector<ToolkitFiles> toolkits;
   std::vector<v1::LibraryFile> libraries;
-  // False if `watch` will not notice when looking again would find something else.
-  bool watched = true;
+  // Looking again finds the same, unless `watch` notices a change or one of these has changed.
+  std::vector<Unwatched> unwatched;
 };
 
 // Looks only at names. What a library is and can do is for a worker to find out.

@@ -49,14 +49,14 @@ bool Toolkit::Supports(const worker::Library& library, const std::optional<Targe
   if (!HasFeatures(release, *target)) return false;
   if (!library.sms().empty()) return Lists(library, target->sm);
   // libNVVM lists nothing.
-  for (const worker::Library* sibling : {&probe.nvrtc(), &probe.nvjitlink()}) {
+  for (const worker::Library* sibling : {&nvrtc, &nvjitlink}) {
     if (sibling->version() == library.version()) return Lists(*sibling, target->sm);
   }
   return ReleaseHas(release, target->sm);
 }
 
 std::vector<std::string> Toolkit::Archs() const {
-  const worker::Library& library = Has(probe.nvrtc()) ? probe.nvrtc() : probe.nvjitlink();
+  const worker::Library& library = Has(nvrtc) ? nvrtc : nvjitlink;
   std::vector<std::string> archs;
   for (const int sm : library.sms()) {
     for (const Target::Features features :
@@ -101,8 +101,7 @@ bool Inventory::DriverSupports(const Target& target) const {
   const auto same_or_older_lists_it = [&](const std::shared_ptr<const Toolkit>& toolkit) {
     return toolkit->version.major == driver.version().major &&
            toolkit->version <= driver.version() &&
-           (Lists(toolkit->probe.nvrtc(), target.sm) ||
-            Lists(toolkit->probe.nvjitlink(), target.sm));
+           (Lists(toolkit->nvrtc, target.sm) || Lists(toolkit->nvjitlink, target.sm));
   };
   return HasFeatures(driver.version(), target) &&
          (ReleaseHas(driver.version(), target.sm) ||

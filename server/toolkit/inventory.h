@@ -25,7 +25,7 @@ struct Mount {
 inline constexpr std::string_view kReservedFolder = "/cujit/";
 
 struct Toolkit {
-  // Whether that library, one of `probe`'s, is there and loads.
+  // Whether that library, one of a toolkit's, is there and loads.
   static bool Has(const worker::Library& library) { return !library.build_id().empty(); }
 
   // Whether that library can make code for `target`. True for no target.
@@ -38,7 +38,12 @@ struct Toolkit {
 
   ToolkitFiles files;
   worker::Setup setup;
-  worker::Probe probe;
+  worker::Library nvrtc;
+  worker::Library nvjitlink;
+  worker::Library nvvm;
+  // Why the kernel would not confine a worker in that way. Empty if it did.
+  std::string landlock_problem;
+  std::string seccomp_problem;
   std::string id;
   formats::Version version;
 };

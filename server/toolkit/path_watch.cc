@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/counter.h"
 #include "base/file_system.h"
 
 namespace cujit::toolkit {
@@ -31,22 +32,28 @@ bool CanBeWatched(const std::string& folder) {
 
 }  // namespace
 
-PathWatch::PathWatch()
-    : events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)),
-      mounts_(open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) {}
+PathWatch::PathWatch() : events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
 
 uint64_t PathWatch::Epoch() {
-  const std::lock_guard lock(mutex_);
+  MountWatch& mounts = mount_watches_[ThreadNumber() % mount_watches_.size()];
+  const MutexLock mounts_lock(mounts.mutex);
   pollfd sources[] = {{.fd = events_.get(), .events = POLLIN},
-                      {.fd = mounts_.get(), .events = POLLPRI}};
-  if (poll(sources, 2, 0) != 0 && (DrainEvents() || sources[1].revents != 0)) {
-    ++epoch_;
+                      {.fd = mounts.table.get(), .events = POLLPRI}};
+  // The state is read after the poll, so it shows any events that another thread has taken before.
+  if (poll(sources, 2, 0) == 0) {
+    if (const uint64_t state = state_; state % 2 == 0) return state / 2;
+  }
+  const MutexLock lock(mutex_);
+  uint64_t epoch = state_++ / 2;
+  if (DrainEvents() || sources[1].revents != 0) {
+    ++epoch;
     watches_.clear();
     folders_.clear();
     files_.clear();
     subfolders_.clear();
   }
-  return epoch_;
+  state_ = 2 * epoch;
+  return epoch;
 }
 
 // Says whether any event concerns what was added.
@@ -73,7 +80,7 @@ bool PathWatch::DrainEvents() {
 }
 
 bool PathWatch::Add(std::string_view path) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::string real = "/";
   return events_.valid() && path.starts_with('/') && Walk(real, path, 0);
 }

@@ -1,14 +1,18 @@
 #ifndef CUJIT_SERVER_TOOLKIT_PATH_WATCH_H_
 #define CUJIT_SERVER_TOOLKIT_PATH_WATCH_H_
 
+#include <fcntl.h>
 #include <cstdint>
-#include <mutex>
+
+#include <array>
+#include <atomic>
 #include <string>
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "base/files.h"
+#include "base/mutex.h"
 
 namespace cujit::toolkit {
 
@@ -36,19 +40,31 @@ class PathWatch {
     absl::flat_hash_set<std::string> patterns;
   };
 
+  // Polling the table of mounts reports a change only once, so no two threads may do it at a time
+  // through one descriptor. Threads are spread over several.
+  struct alignas(64) MountWatch {
+    Mutex mutex;
+    const UniqueFd table ABSL_GUARDED_BY(mutex){open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)};
+  };
+
   // Moves `real` on from the folder it names, by `path`. Empty when the path leads nowhere.
-  bool Walk(std::string& real, std::string_view path, int depth);
-  bool WatchName(const std::string& folder, std::string_view name);
-  bool DrainEvents();
+  bool Walk(std::string& real, std::string_view path, int depth)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool WatchName(const std::string& folder, std::string_view name)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool DrainEvents() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const UniqueFd events_;
-  const UniqueFd mounts_;
-  std::mutex mutex_;
-  uint64_t epoch_ = 1;
-  absl::flat_hash_map<std::string, int> watches_;  // By real path of a folder; -1 if impossible.
-  absl::flat_hash_map<int, Folder> folders_;
-  absl::flat_hash_set<int> files_;
-  absl::flat_hash_set<std::string> subfolders_;  // Real paths already walked through.
+  std::array<MountWatch, 16> mount_watches_;
+  // Twice the epoch, and one more while events that have been read may not yet have raised it.
+  alignas(64) std::atomic<uint64_t> state_ = 2;
+  Mutex mutex_;
+  // By the real path of a folder; -1 if it cannot be watched.
+  absl::flat_hash_map<std::string, int> watches_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<int, Folder> folders_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<int> files_ ABSL_GUARDED_BY(mutex_);
+  // The real paths that have been walked through.
+  absl::flat_hash_set<std::string> subfolders_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cujit::toolkit

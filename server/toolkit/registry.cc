@@ -53,6 +53,23 @@ absl::Status KeepNamed(std::string_view name, Inventory& inventory) {
   return Rejection(text);
 }
 
+std::string KeyOf(const Registry::Query& query) {
+  if (query.nvrtc != nullptr) {
+    const std::string& build_id = query.nvrtc->build_id();
+    return absl::StrCat(query.trusted ? "owner's nvrtc " : "nvrtc ", build_id.size(), " ", build_id,
+                        query.nvrtc->path());
+  }
+  return query.trusted ? "owner " + query.choice.SerializeAsString()
+                       : "guest " + query.choice.name();
+}
+
+void AddLibrary(std::string_view tool, const std::string& path, worker::Setup& setup) {
+  if (path.empty()) return;
+  worker::LibraryPath& library = *setup.add_libraries();
+  library.set_tool(tool);
+  library.set_path(path);
+}
+
 }  // namespace
 
 Registry::Registry(Options options, PathWatch& watch, Examiner examine)
@@ -95,18 +112,17 @@ absl::StatusOr<worker::Probe> Registry::Examine(const worker::Setup& setup,
   stamps.reserve(files.size());
   for (const std::string& path : files) stamps.push_back(FileStamp::Of(path));
 
-  std::unique_lock examining(examine_mutex_, std::defer_lock);
-  while (true) {
-    {
-      const std::lock_guard lock(mutex_);
-      const auto found = examined_.find(key);
-      if (found != examined_.end() && found->second.stamps == stamps) return found->second.probe;
-    }
-    if (examining.owns_lock()) break;
-    examining.lock();
-  }
+  const auto recall = [&]() -> std::optional<worker::Probe> {
+    const ReaderLock lock(mutex_);
+    const auto found = examined_.find(key);
+    if (found == examined_.end() || found->second.stamps != stamps) return std::nullopt;
+    return found->second.probe;
+  };
+  if (std::optional<worker::Probe> known = recall()) return *std::move(known);
+  const MutexLock examining(examine_mutex_);
+  if (std::optional<worker::Probe> known = recall()) return *std::move(known);
   CUJIT_ASSIGN_OR_RETURN(worker::Probe probe, examine_(setup));
-  const std::lock_guard lock(mutex_);
+  const WriterLock lock(mutex_);
   if (examined_.size() >= kMaxRemembered) examined_.clear();
   examined_[key] = {std::move(stamps), probe};
   return probe;
@@ -114,9 +130,9 @@ absl::StatusOr<worker::Probe> Registry::Examine(const worker::Setup& setup,
 
 bool Registry::AddToolkit(ToolkitFiles files, Inventory& inventory) {
   auto toolkit = std::make_shared<Toolkit>();
-  toolkit->setup.set_nvrtc(files.nvrtc);
-  toolkit->setup.set_nvjitlink(files.nvjitlink);
-  toolkit->setup.set_nvvm(files.nvvm);
+  AddLibrary("nvrtc", files.nvrtc, toolkit->setup);
+  AddLibrary("nvjitlink", files.nvjitlink, toolkit->setup);
+  AddLibrary("nvvm", files.nvvm, toolkit->setup);
   worker::Setup measuring = toolkit->setup;
   measuring.set_measure(true);
   std::vector<std::string> paths = files.nvrtc_builtins;
@@ -126,12 +142,16 @@ bool Registry::AddToolkit(ToolkitFiles files, Inventory& inventory) {
     inventory.problems.push_back(absl::StrCat("For ", files.root, ", ", probe.status().message()));
     return false;
   }
-  toolkit->probe = *std::move(probe);
+  auto& libraries = *probe->mutable_libraries();
+  toolkit->nvrtc = libraries["nvrtc"];
+  toolkit->nvjitlink = libraries["nvjitlink"];
+  toolkit->nvvm = libraries["nvvm"];
+  toolkit->landlock_problem = probe->landlock_problem();
+  toolkit->seccomp_problem = probe->seccomp_problem();
   toolkit->files = std::move(files);
 
   std::string build_ids;
-  for (const worker::Library* library :
-       {&toolkit->probe.nvvm(), &toolkit->probe.nvjitlink(), &toolkit->probe.nvrtc()}) {
+  for (const worker::Library* library : {&toolkit->nvvm, &toolkit->nvjitlink, &toolkit->nvrtc}) {
     if (!library->problem().empty()) {
       inventory.problems.push_back(absl::StrCat("A library in ", toolkit->files.root,
                                                 " does not load: ", library->problem()));
@@ -145,7 +165,7 @@ bool Registry::AddToolkit(ToolkitFiles files, Inventory& inventory) {
   return true;
 }
 
-Driver Registry::FindDriver(bool& lasting) {
+Driver Registry::FindDriver(Basis& basis) {
   Driver driver;
   if (options_.driver == "none") {
     driver.library.set_problem("cujitd was started with --driver none");
@@ -162,112 +182,130 @@ Driver Registry::FindDriver(bool& lasting) {
     }
   }
   const std::string file = path.empty() ? "/etc/ld.so.cache" : path;
-  lasting &= watch_.Add(file);
-  driver.setup.set_driver(path.empty() ? kDriverName : path);
+  if (!watch_.Add(file)) basis.unwatched.push_back({file, FileStamp::Of(file)});
+  AddLibrary("driver", path.empty() ? kDriverName : path, driver.setup);
+  driver.setup.set_uses_gpu(true);
   const absl::StatusOr<worker::Probe> probe = Examine(driver.setup, {file});
   if (probe.ok()) {
-    driver.library = probe->driver();
+    driver.library = probe->libraries().at("driver");
   } else {
     driver.library.set_problem(probe.status().message());
-    lasting = false;
+    basis.lasting = false;
   }
   return driver;
 }
 
-absl::StatusOr<std::shared_ptr<const Inventory>> Registry::Recall(
-    const std::string& key, bool may_wait,
-    absl::FunctionRef<absl::Status(Inventory&, bool&)> make) {
-  const uint64_t epoch = watch_.Epoch();
-  {
-    const std::lock_guard lock(mutex_);
-    const auto found = known_.find(key);
-    if (found != known_.end() && found->second.epoch == epoch) return found->second.inventory;
-  }
-  if (!may_wait) return WouldBlock();
-  auto inventory = std::make_shared<Inventory>();
-  bool lasting = true;
-  CUJIT_RETURN_IF_ERROR(make(*inventory, lasting));
-  if (lasting) {
-    const std::lock_guard lock(mutex_);
-    if (known_.size() >= kMaxRemembered) known_.clear();
-    known_[key] = {epoch, inventory};
-  }
-  return inventory;
+void Registry::AddToolkits(Discovery& found, Inventory& inventory, Basis& basis) {
+  std::ranges::move(found.unwatched, std::back_inserter(basis.unwatched));
+  for (ToolkitFiles& files : found.toolkits)
+    basis.lasting &= AddToolkit(std::move(files), inventory);
 }
 
-void Registry::Search(const v1::ToolkitChoice& choice, Inventory& inventory, bool& lasting) {
+void Registry::Search(const v1::ToolkitChoice& choice, Inventory& inventory, Basis& basis) {
   const std::vector<Place> places = Places(choice);
   Discovery found = Discover(places, watch_);
   for (const Place& place : places)
     inventory.places_tried.push_back(absl::StrCat(place.path, " (", place.origin, ")"));
-  lasting &= found.watched;
-  for (ToolkitFiles& files : found.toolkits) lasting &= AddToolkit(std::move(files), inventory);
+  AddToolkits(found, inventory, basis);
   LendHeaders(inventory);
   inventory.libraries = std::move(found.libraries);
-  inventory.driver = FindDriver(lasting);
+  inventory.driver = FindDriver(basis);
 }
 
-absl::StatusOr<std::shared_ptr<const Inventory>> Registry::Get(const v1::ToolkitChoice& choice,
-                                                               Asker asker) {
-  const std::string key =
-      asker.trusted ? "owner " + choice.SerializeAsString() : "guest " + choice.name();
-  return Recall(key, asker.may_wait, [&](Inventory& inventory, bool& lasting) {
-    Search(asker.trusted ? choice : v1::ToolkitChoice(), inventory, lasting);
-    return choice.name().empty() ? absl::OkStatus() : KeepNamed(choice.name(), inventory);
+absl::Status Registry::FindChosen(const Query& query, Inventory& inventory, Basis& basis) {
+  Search(query.trusted ? query.choice : v1::ToolkitChoice(), inventory, basis);
+  return query.choice.name().empty() ? absl::OkStatus() : KeepNamed(query.choice.name(), inventory);
+}
+
+absl::Status Registry::FindNvrtc(const Query& query, Inventory& inventory, Basis& basis) {
+  const v1::NvrtcBuild& build = *query.nvrtc;
+  const auto keep_build = [&] {
+    std::erase_if(inventory.toolkits, [&](const std::shared_ptr<const Toolkit>& toolkit) {
+      const worker::Library& nvrtc = toolkit->nvrtc;
+      return !Toolkit::Has(nvrtc) ||
+             (!build.build_id().empty() && !nvrtc.build_id().starts_with(build.build_id() + "+"));
+    });
+    inventory.toolkits.resize(std::min<size_t>(inventory.toolkits.size(), 1));
+    return !inventory.toolkits.empty();
+  };
+  Discovery named = DiscoverNvrtc(query.trusted ? build.path() : "", watch_);
+  AddToolkits(named, inventory, basis);
+  if (keep_build()) return absl::OkStatus();
+  if (!build.build_id().empty()) Search({}, inventory, basis);
+  if (keep_build()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the daemon lacks the NVRTC at ", build.path(), build.build_id().empty() ? "" : ", build ",
+      build.build_id(), ". Add its toolkit with cujitd --toolkit.",
+      inventory.problems.empty() ? "" : " ", absl::StrJoin(inventory.problems, ". ")));
+}
+
+std::optional<Registry::Found> Registry::Peek(const Query& query) {
+  const std::string key = KeyOf(query);
+  const uint64_t epoch = watch_.Epoch();
+  const ReaderLock lock(mutex_);
+  const auto known = known_.find(key);
+  if (known == known_.end() || known->second.basis.epoch != epoch ||
+      !known->second.basis.unwatched.empty())
+    return std::nullopt;
+  return known->second.found;
+}
+
+std::optional<Registry::Found> Registry::Recheck(const std::string& key, uint64_t epoch) {
+  ReaderLock lock(mutex_);
+  const auto row = known_.find(key);
+  if (row == known_.end() || row->second.basis.epoch != epoch) return std::nullopt;
+  const Known known = row->second;
+  lock.Unlock();
+  const bool unchanged = std::ranges::all_of(known.basis.unwatched, [](const Unwatched& file) {
+    return FileStamp::Of(file.path) == file.stamp;
   });
+  return unchanged ? std::optional(known.found) : std::nullopt;
 }
 
-absl::StatusOr<std::shared_ptr<const Inventory>> Registry::GetNvrtc(const v1::NvrtcBuild& build,
-                                                                    Asker asker) {
-  const std::string_view path = asker.trusted ? build.path() : std::string_view();
-  const std::string key =
-      absl::StrCat("nvrtc ", build.build_id().size(), " ", build.build_id(), path);
-  return Recall(key, asker.may_wait, [&](Inventory& inventory, bool& lasting) {
-    const auto keep_build = [&] {
-      std::erase_if(inventory.toolkits, [&](const std::shared_ptr<const Toolkit>& toolkit) {
-        const worker::Library& nvrtc = toolkit->probe.nvrtc();
-        return !Toolkit::Has(nvrtc) ||
-               (!build.build_id().empty() && !nvrtc.build_id().starts_with(build.build_id() + "+"));
-      });
-      inventory.toolkits.resize(std::min<size_t>(inventory.toolkits.size(), 1));
-      return !inventory.toolkits.empty();
-    };
-    Discovery named = DiscoverNvrtc(std::string(path), watch_);
-    lasting &= named.watched;
-    for (ToolkitFiles& files : named.toolkits) lasting &= AddToolkit(std::move(files), inventory);
-    if (keep_build()) return absl::OkStatus();
-    if (!build.build_id().empty()) Search({}, inventory, lasting);
-    if (keep_build()) return absl::OkStatus();
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the daemon lacks the NVRTC at ", build.path(), build.build_id().empty() ? "" : ", build ",
-        build.build_id(), ". Add its toolkit with cujitd --toolkit.",
-        inventory.problems.empty() ? "" : " ", absl::StrJoin(inventory.problems, ". ")));
-  });
-}
+Registry::Found Registry::Get(const Query& query) {
+  if (std::optional<Found> known = Peek(query)) return *std::move(known);
+  const std::string key = KeyOf(query);
+  Basis basis{.epoch = watch_.Epoch()};
+  if (std::optional<Found> known = Recheck(key, basis.epoch)) return *std::move(known);
 
-absl::StatusOr<worker::Library> Registry::Gpus(const Driver& driver, bool may_wait) {
-  if (!driver.present()) return driver.library;
-  {
-    const std::lock_guard lock(mutex_);
-    const auto found = gpus_.find(driver.library.build_id());
-    if (found != gpus_.end()) return found->second;
+  const auto inventory = std::make_shared<Inventory>();
+  const absl::Status status = query.nvrtc != nullptr ? FindNvrtc(query, *inventory, basis)
+                                                     : FindChosen(query, *inventory, basis);
+  Found found = status.ok() ? Found(inventory) : status;
+  if (basis.lasting &&
+      std::ranges::all_of(basis.unwatched, &FileStamp::Settled, &Unwatched::stamp)) {
+    const WriterLock lock(mutex_);
+    if (known_.size() >= kMaxRemembered) known_.clear();
+    known_[key] = {std::move(basis), found};
   }
-  if (!may_wait) return WouldBlock();
+  return found;
+}
+
+std::optional<worker::Library> Registry::PeekGpus(const Driver& driver) {
+  if (!driver.present()) return driver.library;
+  const ReaderLock lock(mutex_);
+  const auto found = gpus_.find(driver.library.build_id());
+  return found == gpus_.end() ? std::nullopt : std::optional(found->second);
+}
+
+worker::Library Registry::Gpus(const Driver& driver) {
+  if (std::optional<worker::Library> known = PeekGpus(driver)) return *std::move(known);
   worker::Setup setup = driver.setup;
   setup.set_measure(true);
-  const absl::StatusOr<worker::Probe> probe = Examine(setup, {setup.driver(), "/dev/nvidiactl"});
-  worker::Library library = probe.ok() ? probe->driver() : driver.library;
+  const absl::StatusOr<worker::Probe> probe =
+      Examine(setup, {setup.libraries(0).path(), "/dev/nvidiactl"});
+  worker::Library library = probe.ok() ? probe->libraries().at("driver") : driver.library;
   if (!probe.ok()) library.set_gpu_problem(probe.status().message());
   // With none, look again when the device file changes: the daemon may have started before them.
   if (!library.sms().empty()) {
-    const std::lock_guard lock(mutex_);
+    const WriterLock lock(mutex_);
     gpus_[driver.library.build_id()] = library;
   }
   return library;
 }
 
 void Registry::Forget() {
-  const std::lock_guard lock(mutex_);
+  const WriterLock lock(mutex_);
   known_.clear();
   examined_.clear();
 }

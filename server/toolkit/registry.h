@@ -3,12 +3,13 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "base/mutex.h"
 #include "cujit/v1/compile.pb.h"
 #include "server/toolkit/inventory.h"
 
@@ -30,62 +31,74 @@ class Registry {
 
   // Loads libraries in a worker and says what they are.
   using Examiner = std::function<absl::StatusOr<worker::Probe>(const worker::Setup&)>;
+  using Found = absl::StatusOr<std::shared_ptr<const Inventory>>;
+
+  // Which toolkits a request may use.
+  struct Query {
+    const v1::ToolkitChoice& choice;
+    // If set, only one that has this NVRTC, whatever the choice.
+    const v1::NvrtcBuild* nvrtc = nullptr;
+    // Whether the daemon may look in, and load libraries from, the places that the caller names.
+    bool trusted = false;
+  };
 
   Registry(Options options, PathWatch& watch, Examiner examine);
 
-  // How a caller stands.
-  struct Asker {
-    // Whether the daemon may look in, and load libraries from, the places it names.
-    bool trusted = false;
-    bool may_wait = true;
-  };
+  // A Rejection if the choice names a toolkit that is not there, and FAILED_PRECONDITION if the
+  // NVRTC is not.
+  Found Get(const Query& query);
 
-  // A Rejection if the choice names a toolkit that is not there.
-  absl::StatusOr<std::shared_ptr<const Inventory>> Get(const v1::ToolkitChoice& choice,
-                                                       Asker asker);
+  // The driver, measured. It is apart from Get because starting the driver can take a second.
+  worker::Library Gpus(const Driver& driver);
 
-  // An inventory whose one toolkit has that NVRTC, or else FAILED_PRECONDITION.
-  absl::StatusOr<std::shared_ptr<const Inventory>> GetNvrtc(const v1::NvrtcBuild& build,
-                                                            Asker asker);
-
-  // The driver, measured. Apart from Get because starting the driver can take a second.
-  absl::StatusOr<worker::Library> Gpus(const Driver& driver, bool may_wait);
+  // The same answers, if they can be had without touching a disk or a worker.
+  std::optional<Found> Peek(const Query& query);
+  std::optional<worker::Library> PeekGpus(const Driver& driver);
 
   // For when a worker has found a library that is not the one remembered.
   void Forget();
 
  private:
+  // What an answer rests on.
+  struct Basis {
+    uint64_t epoch = 0;
+    // The paths that cannot be watched, as on a network file system, each as it was then.
+    std::vector<Unwatched> unwatched;
+    // False if a worker did not answer. That may pass, so the answer is not remembered.
+    bool lasting = true;
+  };
   struct Known {
-    uint64_t epoch;
-    std::shared_ptr<const Inventory> inventory;
+    Basis basis;
+    Found found;
   };
   struct Examined {
     std::vector<FileStamp> stamps;
     worker::Probe probe;
   };
 
-  // `make` clears its second argument if what it found may change unnoticed.
-  absl::StatusOr<std::shared_ptr<const Inventory>> Recall(
-      const std::string& key, bool may_wait,
-      absl::FunctionRef<absl::Status(Inventory&, bool& lasting)> make);
-  void Search(const v1::ToolkitChoice& choice, Inventory& inventory, bool& lasting);
+  // An answer that rests on unwatched paths, if they are as they were.
+  std::optional<Found> Recheck(const std::string& key, uint64_t epoch);
+  absl::Status FindChosen(const Query& query, Inventory& inventory, Basis& basis);
+  absl::Status FindNvrtc(const Query& query, Inventory& inventory, Basis& basis);
+  void Search(const v1::ToolkitChoice& choice, Inventory& inventory, Basis& basis);
   std::vector<Place> Places(const v1::ToolkitChoice& choice) const;
+  void AddToolkits(Discovery& found, Inventory& inventory, Basis& basis);
+  // False when no worker answered.
+  bool AddToolkit(ToolkitFiles files, Inventory& inventory);
+  Driver FindDriver(Basis& basis);
   absl::StatusOr<worker::Probe> Examine(const worker::Setup& setup,
                                         const std::vector<std::string>& files);
-  // False, like `lasting`, when no worker answered: that may pass, so it is not remembered.
-  bool AddToolkit(ToolkitFiles files, Inventory& inventory);
-  Driver FindDriver(bool& lasting);
 
   const Options options_;
   PathWatch& watch_;
   const Examiner examine_;
 
   // Held while a worker is asked, so that each question is put once.
-  std::mutex examine_mutex_;
-  std::mutex mutex_;
-  absl::flat_hash_map<std::string, Known> known_;
-  absl::flat_hash_map<std::string, Examined> examined_;
-  absl::flat_hash_map<std::string, worker::Library> gpus_;
+  Mutex examine_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+  SharedMutex mutex_;
+  absl::flat_hash_map<std::string, Examined> examined_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, Known> known_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, worker::Library> gpus_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cujit::toolkit

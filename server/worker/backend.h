@@ -2,6 +2,7 @@
 #define CUJIT_SERVER_WORKER_BACKEND_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/status.h"
@@ -9,7 +10,27 @@
 
 namespace cujit::worker {
 
-// One vendor library, loaded in a worker. For the worker's main thread only.
+// Where a job finds its attachment.
+inline constexpr char kAttachmentPath[] = "/cujit/attachment";
+
+// How a library's dealings with files differ from the usual. See VirtualFiles.
+struct FileRules {
+  // The outcome can hold the name of the working directory.
+  bool records_folder = false;
+  // Names that it stats although it has their text in memory. They are absent to `stat`, which
+  // keeps them out of the manifest: an outcome does not depend on whether the source is also a
+  // file.
+  std::vector<std::string> in_memory;
+  // Paths that start so are the real file system's.
+  std::vector<std::string_view> real_prefixes;
+  // Paths that start so are scratch files, which it opens once and may write.
+  std::vector<std::string_view> scratch_prefixes;
+  // Compilers make names unique with the process ID, and a worker runs many jobs. So each job gets
+  // a random one, unless the library needs it to find itself in /proc.
+  bool needs_real_pid = false;
+};
+
+// One tool's library, loaded in a worker. For the worker's main thread only.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -20,15 +41,9 @@ class Backend {
   // What must happen before the file system turns virtual.
   virtual absl::Status Prepare() { return absl::OkStatus(); }
 
-  virtual JobResult Run(const Job& job) = 0;
+  virtual FileRules RulesFor(const v1::Action& action) const = 0;
+  virtual Result Run(const Job& job) = 0;
 };
-
-// From CUDA 12.9, NVRTC and nvJitLink start the driver for a cache of their own unless told not
-// to. The flag changes no output, and older releases refuse it.
-inline constexpr int kFirstVersionWithCache = 12090;
-
-// Where a job that has a precompiled header finds it.
-inline constexpr char kPchPath[] = "/cujit/pch/prefix.pch";
 
 template <typename Strings>
 std::vector<const char*> CStrings(const Strings& strings) {
@@ -38,7 +53,7 @@ std::vector<const char*> CStrings(const Strings& strings) {
   return pointers;
 }
 
-// Calls one of the GetXSize and GetX pairs that all these libraries have. Text loses its NUL.
+// Calls one of the GetXSize and GetX pairs that these libraries have. Text loses its NUL.
 template <typename Handle, typename GetSize, typename Get>
 std::string Fetch(Handle handle, GetSize get_size, Get get, bool text) {
   size_t size = 0;

@@ -1,17 +1,16 @@
 #ifndef CUJIT_SERVER_WORKER_POOL_H_
 #define CUJIT_SERVER_WORKER_POOL_H_
 
-#include <condition_variable>
 #include <cstdint>
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <thread>
 
+#include "base/mutex.h"
 #include "server/worker/process.h"
 
 namespace cujit::worker {
@@ -41,7 +40,7 @@ class Pool {
 
   // Runs the job in a worker that has loaded `setup`. ABORTED if the library on disk is no longer
   // the build that the job names; otherwise as Process::Run.
-  absl::StatusOr<JobResult> Run(const Setup& setup, const Assignment& assignment);
+  absl::StatusOr<Result> Run(const Setup& setup, const Assignment& assignment);
 
   // Asks a process of its own about the libraries.
   absl::StatusOr<Probe> Examine(const Setup& setup) const;
@@ -53,26 +52,25 @@ class Pool {
   struct Worker {
     std::string setup;
     std::unique_ptr<Process> process;
-    // For each library that has run a job, the flags that a later job must have. Nothing if none
-    // may follow.
-    std::map<v1::Backend, std::optional<std::string>> habits;
+    // For each tool that has run a job here, the class that a later job must have.
+    std::map<std::string, std::optional<std::string>> reuse_classes;
     int jobs = 0;
     absl::Time expiry;
   };
 
-  // Leaves `process` null if a new one is needed. Notes the job's habit in the worker.
-  Worker Take(const Setup& setup, const Job& job);
+  // Leaves `process` null if a new one is needed. Notes the job's reuse class in the worker.
+  Worker Take(const Setup& setup, const Assignment& assignment);
   void EndIdleWorkers(const std::stop_token& stop);
 
   const Options options_;
-  // Each driver worker holds a GPU context of half a gigabyte, so there is only ever one.
-  std::mutex driver_mutex_;
-  mutable std::mutex mutex_;
-  std::condition_variable_any idle_changed_;
-  std::list<Worker> idle_;  // Most recently used first.
-  uint64_t returns_ = 0;
-  uint32_t busy_ = 0;
-  uint64_t started_ = 0;
+  // Each worker that uses a GPU holds a context of half a gigabyte, so there is only ever one.
+  Mutex gpu_turn_;
+  mutable Mutex mutex_;
+  CondVar idle_changed_;
+  std::list<Worker> idle_ ABSL_GUARDED_BY(mutex_);  // Most recently used first.
+  uint64_t returns_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint32_t busy_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t started_ ABSL_GUARDED_BY(mutex_) = 0;
   std::jthread reaper_;
 };
 

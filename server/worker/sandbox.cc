@@ -53,9 +53,9 @@ constexpr char kDriverCalls[] =
     "set_mempolicy mbind mlock munlock mincore getpriority sched_getparam sched_getscheduler "
     "sched_get_priority_max sched_get_priority_min";
 
-std::vector<std::pair<std::string, uint64_t>> Grants(const std::string& driver) {
+std::vector<std::pair<std::string, uint64_t>> Grants(bool uses_gpu) {
   // The C library loads character-set converters when first asked.
-  if (driver.empty())
+  if (!uses_gpu)
     return {{"/usr/lib/x86_64-linux-gnu/gconv", kReadFile}, {"/usr/lib64/gconv", kReadFile}};
   std::vector<std::pair<std::string, uint64_t>> grants = {
       {"/usr/lib", kReadFile},
@@ -82,14 +82,14 @@ std::vector<std::pair<std::string, uint64_t>> Grants(const std::string& driver) 
   return grants;
 }
 
-absl::Status GiveUpFiles(const std::string& driver) {
+absl::Status GiveUpFiles(bool uses_gpu) {
   const long version = syscall(kCreateRuleset, nullptr, 0, kAskVersion);
   if (version < 0) return ErrnoError("this kernel has no Landlock");
   // Every right over files that this version knows, up to truncating.
   const uint64_t handled = (uint64_t{1} << (version >= 3 ? 15 : version == 2 ? 14 : 13)) - 1;
   const UniqueFd ruleset(static_cast<int>(syscall(kCreateRuleset, &handled, sizeof handled, 0)));
   if (!ruleset.valid()) return ErrnoError("landlock_create_ruleset");
-  for (const auto& [path, allowed] : Grants(driver)) {
+  for (const auto& [path, allowed] : Grants(uses_gpu)) {
     UniqueFd place(open(path.c_str(), O_PATH | O_CLOEXEC));
     const PathRule rule = {allowed & handled, place.get()};
     if (place.valid()) syscall(kAddRule, ruleset.get(), kPathBeneath, &rule, 0);
@@ -102,11 +102,11 @@ absl::Status GiveUpFiles(const std::string& driver) {
 }
 
 // A refused call fails with EPERM, so that a library that merely tries one goes on.
-absl::Status GiveUpCalls(bool driver, bool may_open) {
+absl::Status GiveUpCalls(bool uses_gpu, bool may_open) {
   scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
   if (filter == nullptr) return absl::InternalError("seccomp_init failed");
   const absl::Cleanup release = [&] { seccomp_release(filter); };
-  int error = driver ? -seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1) : 0;
+  int error = uses_gpu ? -seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1) : 0;
   const auto add = [&](uint32_t action, std::string_view name,
                        const std::vector<scmp_arg_cmp>& conditions = {}) {
     if (error == 0)
@@ -115,7 +115,7 @@ absl::Status GiveUpCalls(bool driver, bool may_open) {
                                       conditions.size(), conditions.data());
   };
   for (const char* names :
-       {kCompilerCalls, driver ? kDriverCalls : "", may_open ? "open openat" : ""}) {
+       {kCompilerCalls, uses_gpu ? kDriverCalls : "", may_open ? "open openat" : ""}) {
     for (const std::string_view name : absl::StrSplit(names, ' ', absl::SkipEmpty()))
       add(SCMP_ACT_ALLOW, name);
   }
@@ -126,7 +126,7 @@ absl::Status GiveUpCalls(bool driver, bool may_open) {
   add(SCMP_ACT_ALLOW, "prlimit64", {{0, SCMP_CMP_EQ, 0, 0}});
   // By descriptor only: Landlock does not guard the times of files.
   add(SCMP_ACT_ALLOW, "utimensat", {{1, SCMP_CMP_EQ, 0, 0}});
-  if (driver) {
+  if (uses_gpu) {
     add(SCMP_ACT_ALLOW, "socket", {{0, SCMP_CMP_EQ, AF_UNIX, 0}});
   } else {
     for (const scmp_datum_t command : {F_GETFL, F_GETFD, F_SETFD, F_DUPFD_CLOEXEC})
@@ -138,14 +138,13 @@ absl::Status GiveUpCalls(bool driver, bool may_open) {
 
 }  // namespace
 
-Sandbox EnterSandbox(const std::string& driver) {
+Sandbox EnterSandbox(bool uses_gpu) {
   // Named, the time zone is read once and for all.
   setenv("TZ", ":/etc/localtime", 1);
   tzset();
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  const absl::Status files = GiveUpFiles(driver);
-  const absl::Status calls =
-      GiveUpCalls(!driver.empty(), /*may_open=*/files.ok() || !driver.empty());
+  const absl::Status files = GiveUpFiles(uses_gpu);
+  const absl::Status calls = GiveUpCalls(uses_gpu, /*may_open=*/files.ok() || uses_gpu);
   return {std::string(files.message()), std::string(calls.message())};
 }
 

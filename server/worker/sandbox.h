@@ -13,9 +13,8 @@ struct Sandbox {
 
 // For good, takes from this process the node's files (Landlock), and the network, other processes
 // and every system call that compiling does not need (seccomp). Landlock binds only this thread and
-// its later ones. With a `driver`, the path or name of libcuda, it keeps what that needs to reach a
-// GPU.
-Sandbox EnterSandbox(const std::string& driver);
+// its later ones. If it `uses_gpu`, it keeps what the driver needs to reach one.
+Sandbox EnterSandbox(bool uses_gpu);
 
 }  // namespace cujit::worker
 

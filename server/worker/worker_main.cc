@@ -12,11 +12,11 @@
 #include "absl/strings/str_cat.h"
 #include "proto/framing.h"
 #include "server/worker/console.h"
+#include "server/worker/descriptor_passing.h"
 #include "server/worker/driver.h"
 #include "server/worker/nvjitlink.h"
 #include "server/worker/nvrtc.h"
 #include "server/worker/nvvm.h"
-#include "server/worker/parcels.h"
 #include "server/worker/sandbox.h"
 #include "server/worker/virtual_files.h"
 
@@ -76,7 +76,7 @@ Probe LoadAll(const Setup& setup, Backends& backends) {
 }
 
 void Confine(Probe& probe) {
-  const Sandbox sandbox = EnterSandbox("");
+  const Sandbox sandbox = EnterSandbox(/*uses_gpu=*/false);
   probe.set_landlock_problem(sandbox.landlock_problem);
   probe.set_seccomp_problem(sandbox.seccomp_problem);
 }

@@ -7,8 +7,9 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "cache/cache.h"
-#include "server/worker/protocol.pb.h"
+#include "base/bytes.h"
+#include "cache/disk_tier.h"
+#include "server/tools/cuda/action.h"
 #include "tests/bench/groups.h"
 #include "tests/bench/table.h"
 #include "tests/support/daemon.h"
@@ -17,21 +18,23 @@
 namespace cujit::bench {
 namespace {
 
+namespace cuda = tools::cuda;
+
 class FullDaemon {
  public:
   explicit FullDaemon(uint32_t entries) : entries_(entries) {
     daemon.Stop(SIGTERM);
-    worker::Job job;
-    job.set_backend(v1::BACKEND_NONE);
-    job.set_output(v1::KIND_CUBIN);
-    worker::JobInput& input = *job.add_inputs();
+    v1::Action action = cuda::NewAction(v1::BACKEND_NONE, "", {.output = v1::KIND_CUBIN});
+    v1::ActionInput& input = *action.add_inputs();
     input.set_name("in1");
-    input.set_kind(v1::KIND_CUBIN);
-    cache::Cache cache({daemon.dir() + "/store", uint64_t{10} << 30, 0});
+    input.set_role(cuda::RoleOf(v1::KIND_CUBIN));
+    cache::DiskTier disk({daemon.dir() + "/store", uint64_t{10} << 30});
     for (uint32_t i = 0; i < entries; ++i) {
-      input.set_data(absl::StrCat(cubin_, i));
-      CHECK(cache.Insert(cache::Key::Of(job), std::make_shared<cache::Manifest>(),
-                         {cache::Artifact::Of(input.data())}));
+      input.set_data(OwnBytes(absl::StrCat(cubin_, i)));
+      v1::Outcome outcome;
+      cuda::AddOutput(cuda::kCode, std::string(input.data()), outcome);
+      CHECK(
+          disk.Insert(cache::Key::Of(action), cache::Entry::Of(cache::Manifest::Of({}), outcome)));
     }
   }
 

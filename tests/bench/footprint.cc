@@ -1,10 +1,14 @@
 #include <csignal>
 
+#include <atomic>
+#include <thread>
+
 #include "absl/log/check.h"
 #include "absl/strings/str_format.h"
 #include "tests/bench/groups.h"
 #include "tests/bench/table.h"
 #include "tests/support/daemon.h"
+#include "tests/support/stream.h"
 
 namespace cujit::bench {
 
@@ -51,6 +55,42 @@ void Footprint() {
   row("start to first answer", SecondsToStart(daemon, [&] { daemon.Stats(); }));
   row("start to first hit",
       SecondsToStart(daemon, [&] { daemon.Make(testing::Request({testing::Numbered(0)})); }));
+}
+
+void InFlight() {
+  constexpr int kLimitMiB = 256;
+  constexpr int kRequestMiB = 8;
+  for (const bool local : {false, true}) {
+    const Daemon daemon({.flags = {absl::StrFormat("--max-bytes-in-flight=%dM", kLimitMiB),
+                                   "--workers=1", "--client-timeout=10m"},
+                         .local = local});
+    testing::Stream has_the_worker(daemon.socket(), testing::Request({"#include \"/a.h\"\n"}), {});
+    CHECK(has_the_worker.AwaitQuestion());
+    const double before = ResidentMiB(daemon.pid());
+    // Twice as many as fit, all at once.
+    std::vector<std::jthread> clients(2 * kLimitMiB / kRequestMiB);
+    std::atomic<size_t> refused = 0;
+    for (size_t i = 0; i < clients.size(); ++i) {
+      clients[i] = std::jthread([&, i](const std::stop_token& stop) {
+        const std::string source =
+            absl::StrFormat("// %d%s\n", i, std::string(kRequestMiB << 20, ' '));
+        const Client client(
+            {.address = local ? "local:" + daemon.local_socket() : "unix:" + daemon.socket()});
+        refused += absl::IsResourceExhausted(
+            client.Compile(testing::Request({source}), {.stop = stop}).status());
+      });
+    }
+    CHECK(daemon.Reaches([&](const v1::WorkerStats& workers) {
+      return workers.waiting() - 1 + refused == clients.size();
+    }));
+    const double growth = ResidentMiB(daemon.pid(), /*peak=*/true) - before;
+    PrintRow(absl::StrFormat("peak growth of memory, 64 requests of %d MiB, %s", kRequestMiB,
+                             local ? "local socket" : "gRPC"),
+             absl::StrFormat("%.0f MiB", growth),
+             absl::StrFormat("`--max-bytes-in-flight`: %d MiB", kLimitMiB),
+             absl::StrFormat("%.2fx", growth / kLimitMiB),
+             growth <= 2 * kLimitMiB ? "at most 2x" : "at most 2x, **missed**");
+  }
 }
 
 }  // namespace cujit::bench

@@ -10,11 +10,13 @@ void Misses();
 void Workers();
 void Hits();
 void Precompiled();
+void Errors();
 void Stampede();
 void LocalHits();
 void Load();
 void Entries();
 void Footprint();
+void InFlight();
 
 // What a process of the Stampede group does. `cache` is a shared folder, or empty for the drop-in.
 void CompileTwenty(const std::string& cache);

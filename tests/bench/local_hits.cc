@@ -12,6 +12,7 @@
 #include "tests/bench/groups.h"
 #include "tests/bench/raw_echo.h"
 #include "tests/bench/table.h"
+#include "tests/bench/throughput.h"
 #include "tests/support/drop_in.h"
 
 namespace cujit::bench {
@@ -109,22 +110,6 @@ double Slowest99th(const Hit& hit) {
   return Quantile(times, 0.99);
 }
 
-// Calls a second, from 64 threads that each have a function from `make`.
-double Throughput(const std::function<std::function<void()>()>& make) {
-  std::atomic<uint64_t> calls = 0;
-  std::vector<std::jthread> threads(64);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&, call = make()](const std::stop_token& stop) {
-      for (; !stop.stop_requested(); ++calls) call();
-    });
-  }
-  const uint64_t before = calls;
-  const double seconds = SecondsFor([] { absl::SleepFor(absl::Seconds(1)); });
-  const double rate = static_cast<double>(calls - before) / seconds;
-  for (std::jthread& thread : threads) thread.request_stop();
-  return rate;
-}
-
 }  // namespace
 
 void LocalHits() {
@@ -168,17 +153,21 @@ void Load() {
   }
   CHECK(daemon.Reaches([](const v1::WorkerStats& state) { return state.busy() == 0; }));
 
-  std::vector<double> ours;
-  std::vector<double> raw;
-  for (int round = 0; round < 3; ++round) {
-    ours.push_back(Throughput([&] { return std::cref(hit); }));
-    raw.push_back(Throughput([&] { return echo.Connect(); }));
+  for (const auto& [clients, throughput] :
+       {std::pair("threads", ThroughputOfThreads), std::pair("processes", ThroughputOfProcesses)}) {
+    std::vector<double> ours;
+    std::vector<double> raw;
+    for (int round = 0; round < 5; ++round) {
+      ours.push_back(throughput([&] { return std::cref(hit); }));
+      raw.push_back(throughput([&] { return echo.Connect(); }));
+    }
+    const double ratio = Quantile(ours, 0.5) / Quantile(raw, 0.5);
+    PrintRow(absl::StrCat("drop-in hits a second, 64 ", clients),
+             absl::StrFormat("%.0f", Quantile(ours, 0.5)),
+             absl::StrFormat("raw socket echo: %.0f", Quantile(raw, 0.5)),
+             absl::StrFormat("%.2fx as many", ratio),
+             ratio >= 0.6 ? "at least 0.6x" : "at least 0.6x, **missed**");
   }
-  const double ratio = Quantile(ours, 0.5) / Quantile(raw, 0.5);
-  PrintRow("drop-in hits a second, 64 clients", absl::StrFormat("%.0f", Quantile(ours, 0.5)),
-           absl::StrFormat("raw socket echo: %.0f", Quantile(raw, 0.5)),
-           absl::StrFormat("%.2fx as many", ratio),
-           ratio >= 0.5 ? "at least 0.5x" : "at least 0.5x, **missed**");
   CHECK_EQ(daemon.Stats().fallbacks().ByteSizeLong(), 0U);
 }
 

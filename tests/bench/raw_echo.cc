@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "absl/log/check.h"
+#include "base/daemon_folder.h"
 #include "client/common/system.h"
-#include "proto/folder.h"
 
 namespace cujit::bench {
 

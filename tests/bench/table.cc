@@ -38,9 +38,9 @@ TwoCores::TwoCores() {
   sched_setaffinity(0, sizeof two, &two);
 }
 
-double ResidentMiB(pid_t pid) {
+double ResidentMiB(pid_t pid, bool peak) {
   const std::string status = *ReadFile(absl::StrFormat("/proc/%d/status", pid));
-  return std::stod(status.substr(status.find("VmRSS:") + 6)) / 1024;
+  return std::stod(status.substr(status.find(peak ? "VmHWM:" : "VmRSS:") + 6)) / 1024;
 }
 
 void PrintHead() {

@@ -33,7 +33,7 @@ class TwoCores {
   cpu_set_t before_;
 };
 
-double ResidentMiB(pid_t pid);
+double ResidentMiB(pid_t pid, bool peak = false);
 
 void PrintHead();
 void PrintRow(std::string_view measure, std::string_view ours, std::string_view baseline,

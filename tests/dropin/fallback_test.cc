@@ -16,6 +16,12 @@ class Fallback : public Programs {
     files.Write("other.cu", Numbered(1));
   }
 
+  // Its drop-in then takes no lease.
+  static Words WithoutAWorker(Words program) {
+    program.insert(program.begin(), {"env", "-u", "CUJIT_WORKER"});
+    return program;
+  }
+
   // It has the only worker until it is finished.
   Stream HoldTheWorker() const {
     return {daemon.socket(), Request({"#include \"/held.h\"\n"}), {{"/held.h", ""}}};
@@ -23,8 +29,7 @@ class Fallback : public Programs {
 };
 
 TEST_F(Fallback, WhatTheDaemonCannotServeExactlyGoesToTheRealLibraryInSilence) {
-  files.Write("bad.cu", "__global__ void f() { oops; }");
-  EXPECT_TRUE(Contains(ExpectSame(Caller({"compile=bad.cu"})), "\"oops\" is undefined"));
+  EXPECT_TRUE(Contains(ExpectSame(Caller({"flag=--oops", "compile=k.cu"})), "--oops"));
   EXPECT_EQ(Fallbacks(), "compile_failed: 1");
 
   EXPECT_EQ(Execute(Served(Caller({"flag=--time=times.csv", "compile=k.cu"}))).status, 0);
@@ -39,6 +44,17 @@ TEST_F(Fallback, WhatTheDaemonCannotServeExactlyGoesToTheRealLibraryInSilence) {
   EXPECT_EQ(counts.flags(), 3);
   EXPECT_GE(counts.unusual_call(), 3);
   EXPECT_EQ(counts.environment(), 1);
+}
+
+TEST_F(Fallback, ACompileErrorNeedsNone) {
+  files.Write("bad.cu", "__global__ void f() { oops; }");
+  files.Write("unlinked.cu", kCaller);  // It is the assembler that rejects this.
+  const Words program =
+      Caller({"flag=-arch=sm_90", "expression=apply", "compile=bad.cu", "compile=unlinked.cu"});
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(Contains(ExpectSame(program), "\"oops\" is undefined"));
+  EXPECT_EQ(Fallbacks(), "");
+  EXPECT_EQ(daemon.Stats().compiles(), 2);
+  ExpectSame(Caller({"twice=bad.cu"}));
 }
 
 TEST_F(Fallback, AnAbsentDaemonIsMentionedOnceAndTriedAgain) {
@@ -103,7 +119,11 @@ while not os.path.exists("enough"):
 TEST_F(Fallback, ABusyDaemonIsNotWaitedForButALongCompileIs) {
   Stream held = HoldTheWorker();
   ASSERT_TRUE(held.AwaitQuestion());
-  ExpectSame(Caller({"compile=k.cu"}), /*messages=*/1);
+  ExpectSame(Caller({"flag=-DLEASED", "compile=k.cu"}));
+  ExpectSame(Caller({"flag=-DLEASED", "compile=k.cu"}));
+  EXPECT_EQ(daemon.Stats().leases().handed_in(), 1);
+  EXPECT_EQ(daemon.Stats().hits(), 1);
+  ExpectSame(WithoutAWorker(Caller({"compile=k.cu"})), /*messages=*/1);
   EXPECT_EQ(Fallbacks(), "overloaded: 1");
   EXPECT_TRUE(Succeeds(held.Finish()));
 
@@ -116,7 +136,7 @@ TEST_F(Fallback, ABusyDaemonIsNotWaitedForButALongCompileIs) {
   Execute(Served(Caller({"flag=-DA", "compile=k.cu", "flag=-DB", "compile=k.cu"})));
   kill(worker, SIGCONT);
   ExpectSame(patient.Wait(), Caller({"compile=k.cu"}), /*messages=*/0);
-  EXPECT_EQ(Fallbacks(), "overloaded: 3");
+  EXPECT_EQ(daemon.Stats().leases().handed_in(), 3);
 }
 
 TEST_F(Fallback, ASuspendedProgramDoesNotHoldUpAnotherThatWantsTheSameKernel) {
@@ -126,9 +146,10 @@ TEST_F(Fallback, ASuspendedProgramDoesNotHoldUpAnotherThatWantsTheSameKernel) {
   request.mutable_verbatim();
   Stream suspended(daemon.socket(), request, {{"k.cu", kSaxpy}});
   ASSERT_TRUE(suspended.AwaitQuestion());
-  const Outcome outcome = Execute(Served(Caller({"compile=t.cu"})));
+  const Outcome outcome = Execute(Served(WithoutAWorker(Caller({"compile=t.cu"}))));
   ExpectSame(outcome, Caller({"compile=t.cu"}), /*messages=*/1);
   EXPECT_TRUE(Contains(outcome.err, "has stalled"));
+  ExpectSame(Caller({"compile=t.cu"}));
   EXPECT_TRUE(Succeeds(suspended.Finish()));
 }
 
@@ -151,8 +172,8 @@ TEST_F(Fallback, InAnotherMountNamespaceItsOwnHeadersAreUsedAndAnUnknownNvrtcIsN
   EXPECT_EQ(unshared(daemon.Cli({"compile", "t.cu", "-Iinc", "--arch", "sm_90"})).status, 0);
   EXPECT_EQ(daemon.Stats().misses(), 2);
 
-  const Outcome lacking =
-      unshared(Served(program, {"--nvrtc", OtherToolkit("conda-13.0.48/lib/libnvrtc.so.13")}));
+  const Outcome lacking = unshared(Served(
+      WithoutAWorker(program), {"--nvrtc", OtherToolkit("conda-13.0.48/lib/libnvrtc.so.13")}));
   EXPECT_EQ(lacking.status, 0);
   EXPECT_TRUE(Contains(lacking.err, "the daemon lacks the NVRTC at"));
   EXPECT_EQ(Fallbacks(), "no_toolkit: 1");

@@ -13,8 +13,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/daemon_folder.h"
 #include "base/process.h"
-#include "proto/folder.h"
 #include "server/worker/sandbox.h"
 #include "tests/faults/tripwire.h"
 #include "tests/support/daemon.h"
@@ -164,7 +164,7 @@ TEST_F(DaemonsFiles, NoLibraryNameOrArchiveMemberReachesThem) {
 bool Works(const std::function<bool()>& act, bool confined) {
   const pid_t child = fork();
   if (child == 0) {
-    if (confined) worker::EnterSandbox("");
+    if (confined) worker::EnterSandbox(/*uses_gpu=*/false);
     // Not _exit, in which a sanitizer would want calls that are now refused.
     syscall(SYS_exit_group, act() ? 0 : 1);
   }

@@ -207,7 +207,7 @@ TEST(Limits, TheTimeThatACallerWillQueue) {
 TEST(Limits, BytesInFlight) {
   const Daemon daemon({.flags = {"--max-bytes-in-flight=3M", "--workers=2"}});
   Stalled first(daemon, std::string(2'800'000, 'x'));
-  // The doors treat a request under 1 MiB differently.
+  // The daemon treats a small request differently.
   for (const size_t size : {500'000, 2'000'000}) {
     EXPECT_TRUE(IsOver(daemon.Compile(Request({kSaxpy + std::string(size, ' ')})),
                        "--max-bytes-in-flight"));

@@ -60,13 +60,11 @@ void RunClient(const ClientOptions& options, Random random, Workload& workload,
                                      Workload::kHeader, Workload::kFetch,     Workload::kBulk,
                                      Workload::kBulk,   Workload::kTruncated, Workload::kFresh,
                                      Workload::kFresh,  Workload::kMistake,   Workload::kMistake};
-  // Plain calls on the local socket take turns by process, and these clients all live in one.
-  const bool with_files = options.address.starts_with("local:");
   while (!stop.stop_requested()) {
     const Client client(options);  // Connections come and go.
     for (uint64_t calls = random() % 200; calls > 0 && !stop.stop_requested(); --calls)
-      workload.Send(kMix[random() % std::size(kMix)], client, random, with_files);
-    workload.Send(Workload::kAbandoned, client, random, with_files);
+      workload.Send(kMix[random() % std::size(kMix)], client, random);
+    workload.Send(Workload::kAbandoned, client, random);
   }
 }
 

@@ -9,7 +9,7 @@
 #include "tests/faults/stress.h"
 
 ABSL_FLAG(uint64_t, seed, 1, "Seeds every random choice");
-ABSL_FLAG(int, clients, 8, "Client threads, half of them on each door");
+ABSL_FLAG(int, clients, 8, "Client threads, half of them on each socket");
 ABSL_FLAG(int, daemons, 3, "crash: how many run side by side, each with its own store and clients");
 ABSL_FLAG(int, kills, 100, "crash: how often to kill the daemon. Workers are killed besides");
 ABSL_FLAG(int, seconds, 60, "soak: the least time to run");

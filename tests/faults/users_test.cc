@@ -6,9 +6,11 @@
 #include <filesystem>
 #include <thread>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "tests/faults/tripwire.h"
 #include "tests/support/daemon.h"
+#include "tests/support/look_up.h"
 #include "tests/support/oracle.h"
 
 namespace cujit::testing {
@@ -109,7 +111,7 @@ class Users : public ::testing::Test {
                 {"HOME=" + Home(user), "CUJIT_ADDRESS=unix:" + daemon->socket()});
   }
 
-  void OnBothDoors(uid_t user, const std::function<void(const Client&)>& act) const {
+  void OnBothSockets(uid_t user, const std::function<void(const Client&)>& act) const {
     for (const std::string& address :
          {"local:" + daemon->local_socket(), "unix:" + daemon->socket()}) {
       OnAThreadOf(user, [&] {
@@ -122,6 +124,68 @@ class Users : public ::testing::Test {
   static inline std::optional<Scratch> tree;
   std::optional<Daemon> daemon;
 };
+
+class HandedIn : public Users {
+ protected:
+  Stream Ask(uid_t user, const std::string& socket,
+             const v1::CompileWithFilesRequest& opening) const {
+    std::optional<Stream> stream;
+    OnAThreadOf(user, [&] { stream.emplace(socket, opening); });
+    return *std::move(stream);
+  }
+};
+
+TEST_F(HandedIn, ServesNoOtherUserAndMakesNoneWait) {
+  for (const std::string& socket : {daemon->socket(), daemon->local_socket()}) {
+    const v1::CompileWithFilesRequest opening = LookUpOf(socket, "lease_seconds: 600");
+    Stream alice = Ask(kAlice, socket, opening);
+    ASSERT_EQ(NextOf(alice), "lease");
+    Stream bob = Ask(kBob, socket, opening);
+    ASSERT_EQ(NextOf(bob), "lease");
+    alice.HandIn(OutcomeOf("hers"));
+    ASSERT_EQ(NextOf(alice), "miss: hers");
+    bob.HandIn(OutcomeOf("his"));
+    ASSERT_EQ(NextOf(bob), "miss: his");
+    for (const auto& [user, answer] :
+         {std::pair<uid_t, std::string>(kAlice, "hit: hers"), {kBob, "hit: his"}, {0, "lease"}}) {
+      Stream again = Ask(user, socket, opening);
+      EXPECT_EQ(NextOf(again), answer);
+    }
+  }
+}
+
+TEST_F(HandedIn, ByATrustedUserServesEveryone) {
+  daemon.emplace(Daemon::Options{
+      .flags = {absl::StrCat("--group=", kGroup), absl::StrCat("--trust-user=", kAlice)}});
+  OpenUp(files().path());
+  Stream alice = Ask(kAlice, daemon->socket(), LookUpOf("a"));
+  ASSERT_EQ(NextOf(alice), "lease");
+  alice.HandIn(OutcomeOf("hers"));
+  ASSERT_EQ(NextOf(alice), "miss: hers");
+  Stream bob = Ask(kBob, daemon->socket(), LookUpOf("a"));
+  EXPECT_EQ(NextOf(bob), "hit: hers");
+}
+
+TEST_F(HandedIn, ForACompileOfTheDaemonsOwnNvrtcReachesNoOtherUser) {
+  daemon.emplace(Daemon::Options{.flags = {absl::StrCat("--group=", kGroup), "--workers=1"}});
+  OpenUp(files().path());
+  Stream held(daemon->socket(), Request({"#include \"/held.h\"\n"}), {{"/held.h", ""}});
+  ASSERT_TRUE(held.AwaitQuestion());
+  v1::CompileWithFilesRequest opening = Opening(
+      "lease_seconds: 600 compile { max_queue_seconds: 0.01 verbatim { flags: '-arch=sm_90' } }");
+  opening.mutable_compile()->add_inputs()->set_data(kSaxpy);
+  Stream alice = Ask(kAlice, daemon->local_socket(), opening);
+  ASSERT_EQ(NextOf(alice), "lease");
+  alice.HandIn("outcome { outputs { name: 'code' data: '" + absl::CEscape(MakeCubin(Numbered(1))) +
+               "' } }");
+  ASSERT_TRUE(Succeeds(alice.Finish()));
+  ASSERT_TRUE(Succeeds(held.Finish()));
+
+  opening.mutable_compile()->clear_max_queue_seconds();
+  const Reply for_bob = Ask(kBob, daemon->local_socket(), opening).Finish();
+  EXPECT_EQ(for_bob->cache(), v1::CACHE_OUTCOME_MISS);
+  EXPECT_TRUE(for_bob->binary() == MakeCubin(kSaxpy));
+}
 
 TEST_F(Users, ShareOneCompileThroughTheCommand) {
   for (const uid_t user : {kAlice, kBob}) {
@@ -230,7 +294,7 @@ TEST_F(Users, OnlyTheOwnerMayClearOrStop) {
     EXPECT_NE(outcome.status, 0);
     EXPECT_TRUE(Contains(outcome.err, "only the user who runs the daemon"));
   }
-  OnBothDoors(kAlice, [](const Client& client) {
+  OnBothSockets(kAlice, [](const Client& client) {
     EXPECT_TRUE(HasStatus(client.Clear().status(), StatusCode::kPermissionDenied));
     EXPECT_TRUE(HasStatus(client.Stop().status(), StatusCode::kPermissionDenied));
   });
@@ -244,8 +308,8 @@ TEST_F(Users, OnlyTheGroupConnectsAndItReachesNothingButTheSockets) {
     EXPECT_TRUE(
         HasStatus(client.GetStats().status(), StatusCode::kUnavailable, "Permission denied"));
   };
-  OnBothDoors(kAlice, [](const Client& client) { EXPECT_TRUE(client.GetStats().ok()); });
-  OnBothDoors(kOutsider, shut_out);
+  OnBothSockets(kAlice, [](const Client& client) { EXPECT_TRUE(client.GetStats().ok()); });
+  OnBothSockets(kOutsider, shut_out);
   EXPECT_EQ(Cujit(kOutsider, {"stats"}).status, 3);
 
   ASSERT_EQ(Compile(kBob, "saxpy.cu").status, 0);
@@ -256,14 +320,14 @@ TEST_F(Users, OnlyTheGroupConnectsAndItReachesNothingButTheSockets) {
   }
 
   OpenUp(daemon->dir());  // The sockets' own modes are a second fence.
-  OnBothDoors(kOutsider, shut_out);
+  OnBothSockets(kOutsider, shut_out);
 }
 
 TEST_F(Users, ADaemonWithNoGroupAdmitsNobodyElse) {
   daemon.emplace();
   OpenUp(files().path());
   OpenUp(daemon->dir());
-  OnBothDoors(kAlice, [](const Client& client) {
+  OnBothSockets(kAlice, [](const Client& client) {
     EXPECT_TRUE(
         HasStatus(client.GetStats().status(), StatusCode::kUnavailable, "Permission denied"));
   });
@@ -285,7 +349,7 @@ TEST_F(Users, AGuestCannotHaveALibraryLoadedFromAPathItNames) {
   v1::GetCapabilitiesRequest capabilities;
   *capabilities.mutable_toolkit() = hinted.toolkit();
 
-  OnBothDoors(kAlice, [&](const Client& client) {
+  OnBothSockets(kAlice, [&](const Client& client) {
     const CallOptions no_files = {.local_files = false};
     EXPECT_TRUE(IsRejected(client.Compile(named, no_files), "there is no toolkit"));
     EXPECT_TRUE(Succeeds(client.Compile(hinted, no_files)));
@@ -307,7 +371,7 @@ TEST_F(Users, AToolkitThatTheOwnerNamedIsNotLentToAGuest) {
   const v1::CompileRequest request =
       Request({kSaxpy}, "", "toolkit { name: '" + *tree / "cuda" + "' }");
   daemon->Make(request);
-  OnBothDoors(kAlice, [&](const Client& client) {
+  OnBothSockets(kAlice, [&](const Client& client) {
     EXPECT_TRUE(IsRejected(client.Compile(request), "there is no toolkit"));
   });
 }

@@ -50,11 +50,10 @@ Workload::Workload(Excuse excuse) : excuse_(excuse) {
   for (int i = 0; i < kKernels; ++i) cubins_.push_back(testing::MakeCubin(Numbered(i)));
 }
 
-absl::StatusOr<std::string> Workload::Call(Kind kind, const Client& client, Random& random,
-                                           bool with_files) {
+absl::StatusOr<std::string> Workload::Call(Kind kind, const Client& client, Random& random) {
   const int number = static_cast<int>(random() % kKernels);
   const std::string& cubin = cubins_[number];
-  CallOptions call = {.timeout = kPatience, .local_files = with_files || random() % 2 == 0};
+  CallOptions call = {.timeout = kPatience, .local_files = random() % 2 == 0};
   switch (kind) {
     case kRepeat:
       return ExpectBinary(client.Compile(Request({Numbered(number)}), call), cubin);
@@ -106,8 +105,8 @@ absl::StatusOr<std::string> Workload::Call(Kind kind, const Client& client, Rand
   return Wrong("no such kind of request");
 }
 
-bool Workload::Send(Kind kind, const Client& client, Random& random, bool with_files) {
-  const absl::StatusOr<std::string> answer = Call(kind, client, random, with_files);
+bool Workload::Send(Kind kind, const Client& client, Random& random) {
+  const absl::StatusOr<std::string> answer = Call(kind, client, random);
   const absl::Status& status = answer.status();
   if (!answer.ok() && (absl::IsDataLoss(status) || !excuse_(status))) {
     Fault(status.ToString());

@@ -34,9 +34,8 @@ class Workload {
 
   explicit Workload(Excuse excuse);
 
-  // Makes one call and judges the answer. Says whether that was the right one. Half of the
-  // compiles offer the client's files, or all if `with_files`.
-  bool Send(Kind kind, const Client& client, Random& random, bool with_files = false);
+  // Makes one call and judges the answer. Says whether that was the right one.
+  bool Send(Kind kind, const Client& client, Random& random);
 
   // Fails the run.
   void Fault(const std::string& what);
@@ -48,8 +47,7 @@ class Workload {
 
  private:
   // What to count the answer as, or DATA_LOSS if it is wrong.
-  absl::StatusOr<std::string> Call(Kind kind, const Client& client, Random& random,
-                                   bool with_files);
+  absl::StatusOr<std::string> Call(Kind kind, const Client& client, Random& random);
 
   const Excuse excuse_;
   std::vector<std::string> cubins_;

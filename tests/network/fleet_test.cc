@@ -268,11 +268,22 @@ TEST_F(Fleet, ALeaseLastsWhileItsHolderLivesAndThenPassesToOneOtherNode) {
   EXPECT_EQ(compiles(), 1);
 }
 
-TEST_F(Fleet, ACompileThatFailsDoesNotPutTheNodesInSingleFile) {
+TEST_F(Fleet, ACompileErrorIsSharedToo) {
+  const Daemon first(Node());
+  const Daemon second(Node());
+  const Reply made = first.Compile(Request({"bad"}));
+  ASSERT_TRUE(IsRejected(made, "error"));
+  ASSERT_TRUE(Eventually([&] { return !server_.Names("entry").empty(); }));
+  EXPECT_EQ(second.Compile(Request({"bad"}))->log(), made->log());
+  EXPECT_EQ(second.Stats().compiles(), 0);
+}
+
+TEST_F(Fleet, AResultThatIsNotKeptDoesNotPutTheNodesInSingleFile) {
   const std::array nodes = {Daemon(Node()), Daemon(Node()), Daemon(Node()), Daemon(Node())};
   std::map<const Daemon*, Stream> streams;
   for (const Daemon& node : nodes)
-    streams.try_emplace(&node, node.socket(), WithHeader(), std::map<std::string, std::string>());
+    streams.try_emplace(&node, node.socket(), Request({"#include \"/time.h\"\n"}),
+                        Stream::Files{{"/time.h", "#error __TIME__\n"}});
   const auto compiles = [](const auto& row) { return row.first->Stats().compiles() > 0; };
   for (const int at_once : {1, 1, 2}) {
     ASSERT_TRUE(Eventually([&] { return std::ranges::count_if(streams, compiles) == at_once; }));
@@ -280,7 +291,7 @@ TEST_F(Fleet, ACompileThatFailsDoesNotPutTheNodesInSingleFile) {
       ASSERT_TRUE(server_.Sees("pttl", 30));  // The others have seen who holds it.
     }
     const auto holder = std::ranges::find_if(streams, compiles);
-    EXPECT_TRUE(IsRejected(holder->second.Finish(), "value.h"));
+    EXPECT_TRUE(IsRejected(holder->second.Finish(), "time.h"));
     streams.erase(holder);
   }
   EXPECT_TRUE(server_.Names("entry").empty());

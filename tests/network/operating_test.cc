@@ -58,11 +58,12 @@ TEST(Metrics, APrometheusParserReadsWhatTheDaemonDid) {
     EXPECT_GT(samples.at("histogram cujit_request_seconds_sum{" + label), 0);
   }
   const v1::GetStatsResponse stats = daemon.Stats();
-  EXPECT_EQ(samples.at("counter cujit_compiles_total{}"), 6);
+  EXPECT_EQ(samples.at("counter cujit_compiles_total{}"), 3);
+  EXPECT_EQ(samples.at("counter cujit_tool_compiles_total{tool=nvrtc}"), 3);
   EXPECT_GT(stats.saved_seconds(), 0);
   EXPECT_NEAR(samples.at("counter cujit_saved_seconds_total{}"), stats.saved_seconds(), 1e-6);
   EXPECT_EQ(samples.at("gauge cujit_store_up{}"), 1);
-  EXPECT_EQ(samples.at("gauge cujit_store_entries{}"), 2);
+  EXPECT_EQ(samples.at("gauge cujit_store_entries{}"), 3);
   EXPECT_EQ(samples.at("gauge cujit_store_bytes{}"), stats.store().size_bytes());
   EXPECT_EQ(samples.at("gauge cujit_store_limit_bytes{}"), 1 << 30);
   EXPECT_FALSE(samples.contains("gauge cujit_fleet_up{}"));
@@ -204,6 +205,7 @@ TEST(Config, EveryFlagCanComeFromTheFileOrTheEnvironment) {
                              {"client-timeout", "30s"},
                              {"quarantine", "1h"},
                              {"group", std::to_string(getgid())},
+                             {"trust-user", "root,cert:builder"},
                              {"listen", "127.0.0.1:0"},
                              {"tls-cert", certificate},
                              {"tls-key", key},

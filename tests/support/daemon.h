@@ -16,7 +16,7 @@
 namespace cujit::testing {
 
 // The real cujitd in a folder of its own. It sees only the toolkits and the driver it is given.
-// CUJIT_TEST_DOOR=local and CUJIT_TEST_FLAG=FLAG make a whole suite run another way.
+// CUJIT_TEST_SOCKET=local and CUJIT_TEST_FLAG=FLAG make a whole suite run another way.
 class Daemon {
  public:
   struct Options {
@@ -25,7 +25,7 @@ class Daemon {
     // Empty for the system's.
     std::string driver = "none";
     // Whether client() uses the local socket and not gRPC.
-    bool local = GetEnv("CUJIT_TEST_DOOR") == "local";
+    bool local = GetEnv("CUJIT_TEST_SOCKET") == "local";
   };
 
   Daemon() : Daemon(Options()) {}

@@ -1,60 +1,53 @@
 #include "tests/support/stream.h"
 
-#include <grpcpp/create_channel.h>
-
-#include "cujit/v1/services.grpc.pb.h"
-#include "proto/folder.h"
+#include "absl/log/check.h"
+#include "base/status.h"
+#include "google/protobuf/text_format.h"
 
 namespace cujit::testing {
+namespace {
 
-struct Stream::State {
-  std::map<std::string, std::string> files;
-  SocketAlias alias;
-  std::unique_ptr<v1::CompilerService::Stub> stub;
-  grpc::ClientContext context;
-  std::unique_ptr<
-      grpc::ClientReaderWriter<v1::CompileWithFilesRequest, v1::CompileWithFilesResponse>>
-      call;
-  v1::CompileWithFilesResponse message;
-  bool unanswered = false;
-};
-
-Stream::Stream(const std::string& socket, const v1::CompileRequest& request,
-               std::map<std::string, std::string> files)
-    : state_(new State{std::move(files), *SocketAlias::For(socket)}) {
-  state_->stub = v1::CompilerService::NewStub(
-      grpc::CreateChannel("unix:" + state_->alias.name(), grpc::InsecureChannelCredentials()));
-  state_->call = state_->stub->CompileWithFiles(&state_->context);
+v1::CompileWithFilesRequest OpeningOf(const v1::CompileRequest& request) {
   v1::CompileWithFilesRequest opening;
   *opening.mutable_compile() = request;
-  state_->call->Write(opening);
+  return opening;
 }
 
-Stream::~Stream() { state_->context.TryCancel(); }
+}  // namespace
+
+v1::CompileWithFilesRequest Opening(const std::string& text) {
+  v1::CompileWithFilesRequest message;
+  CHECK(google::protobuf::TextFormat::ParseFromString(text, &message)) << text;
+  return message;
+}
+
+Stream::Stream(const std::string& socket, const v1::CompileRequest& request, Files files)
+    : Stream(socket, OpeningOf(request), std::move(files)) {}
 
 bool Stream::AwaitQuestion() {
-  State& s = *state_;
-  if (!s.unanswered && !s.message.has_result())
-    s.unanswered = s.call->Read(&s.message) && s.message.has_query();
-  return s.unanswered;
+  if (!received_) received_ = call_->Receive();
+  return received_->ok() && (*received_)->has_query();
+}
+
+Stream::Message Stream::Next() {
+  for (; AwaitQuestion(); received_.reset()) {
+    v1::CompileWithFilesRequest answer;
+    for (const std::string& path : (*received_)->query().paths()) {
+      v1::File& file = *answer.mutable_files()->add_files();
+      const auto found = files_.find(path);
+      file.set_type(found == files_.end() ? v1::FILE_TYPE_ABSENT : v1::FILE_TYPE_REGULAR);
+      if (found != files_.end()) file.set_data(found->second);
+    }
+    call_->Send(answer);
+  }
+  return *std::exchange(received_, std::nullopt);
 }
 
 absl::StatusOr<v1::CompileResponse> Stream::Finish() {
-  State& s = *state_;
-  while (AwaitQuestion()) {
-    v1::CompileWithFilesRequest answer;
-    for (const std::string& path : s.message.query().paths()) {
-      v1::File& file = *answer.mutable_files()->add_files();
-      const auto found = s.files.find(path);
-      file.set_type(found == s.files.end() ? v1::FILE_TYPE_ABSENT : v1::FILE_TYPE_REGULAR);
-      if (found != s.files.end()) file.set_data(found->second);
-    }
-    s.call->Write(answer);
-    s.unanswered = false;
-  }
-  const grpc::Status status = s.call->Finish();
-  if (status.ok()) return s.message.result();
-  return absl::Status(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
+  CUJIT_ASSIGN_OR_RETURN(const v1::CompileWithFilesResponse last, Next());
+  return last.result();
 }
+
+void Stream::HandIn(const std::string& text) { call_->Send(Opening("hand_in {" + text + "}")); }
 
 }  // namespace cujit::testing

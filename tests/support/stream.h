@@ -2,33 +2,44 @@
 #define CUJIT_TESTS_SUPPORT_STREAM_H_
 
 #include <map>
-#include <memory>
+#include <optional>
 #include <string>
 
-#include "absl/status/statusor.h"
-#include "cujit/v1/compile.pb.h"
+#include "tests/support/raw_call.h"
 
 namespace cujit::testing {
 
 // A CompileWithFiles call that the test steps through. While a question is unanswered, its job
-// stands still.
+// stands still. It hangs up when it is destroyed.
 class Stream {
  public:
-  // `files` is the client's disk, by the paths that the daemon asks for.
-  Stream(const std::string& socket, const v1::CompileRequest& request,
-         std::map<std::string, std::string> files);
-  // Hangs up.
-  ~Stream();
+  using Message = absl::StatusOr<v1::CompileWithFilesResponse>;
+  // The client's disk, by the paths that the daemon asks for.
+  using Files = std::map<std::string, std::string>;
+
+  // `socket` is as for RawCall.
+  Stream(const std::string& socket, const v1::CompileRequest& request, Files files);
+  Stream(const std::string& socket, const v1::CompileWithFilesRequest& opening, Files files = {})
+      : files_(std::move(files)), call_(RawCall::Open(socket, opening)) {}
 
   // Waits for the daemon's next message, and says whether that is a question.
   bool AwaitQuestion();
-  // Answers every question.
+  // Answers every question, and gives the first message that is none.
+  Message Next();
   absl::StatusOr<v1::CompileResponse> Finish();
 
+  // Sends the `hand_in` that has this text format.
+  void HandIn(const std::string& text);
+  RawCall& call() { return *call_; }
+
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  Files files_;
+  std::unique_ptr<RawCall> call_;
+  std::optional<Message> received_;
 };
+
+// An opening message, from its text format.
+v1::CompileWithFilesRequest Opening(const std::string& text);
 
 }  // namespace cujit::testing
 

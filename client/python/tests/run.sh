@@ -10,7 +10,7 @@ set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/source"
-cp -RL --parents client/python proto/cujit "$scratch/source"
+cp -RL --parents client/python proto/cujit tests/data/shown_paths.txt "$scratch/source"
 chmod -R u+w "$scratch/source"
 
 pip() { "$CUJIT_TEST_PYTHON" -I -m pip "$@" --quiet --no-index --no-deps --no-cache-dir; }

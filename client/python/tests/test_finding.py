@@ -133,9 +133,9 @@ def test_the_daemon_is_found_through_a_link_to_the_command(own_folder, tmp_path,
     assert cujit.Client().capabilities().linker == "nvjitlink"
 
 
-@pytest.mark.parametrize("door", ["unix", "tcp"])
-def test_a_request_over_the_limit_names_it(start_daemon, door):
-    client = cujit.Client(getattr(start_daemon("--max-message-size=1M"), door))
+@pytest.mark.parametrize("transport", ["unix", "tcp"])
+def test_a_request_over_the_limit_names_it(start_daemon, transport):
+    client = cujit.Client(getattr(start_daemon("--max-message-size=1M"), transport))
     with pytest.raises(cujit.ServiceError, match="--max-message-size") as caught:
         client.compile(" " * (2 << 20), SM90)
     assert caught.value.code == "RESOURCE_EXHAUSTED"

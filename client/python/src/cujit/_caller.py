@@ -25,12 +25,12 @@ _inherited: list[Transport | None] = []
 
 def _local_socket_beside(path: str) -> LocalTransport | None:
     """The local socket of the daemon whose gRPC socket that is, if it can be reached."""
-    door = Line(path)
-    door.close()
+    listener = Line(path)
+    listener.close()
     beside = os.path.join(os.path.dirname(os.path.realpath(path)), "local.sock")
     with suppress(ServiceError):
         line = Line(beside)
-        if line.peer == door.peer:
+        if line.peer == listener.peer:
             return LocalTransport(line, beside)
         line.close()
     return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 from cujit._api import Message, enum_word, v1
-from cujit._disk import with_stable_folder
+from cujit._disk import folder_is_absent
 from cujit._environment import working_directory
 from cujit._errors import CompileError
 from cujit._inputs import Code, Format, Input, input_message
@@ -78,7 +78,7 @@ def _add_link_inputs(request: Message, inputs: Sequence[object]) -> dict[str, st
 
 def _build(request: Message, name: bytes, lowered_names: dict[str, str]) -> Call[Result]:
     for message in request.inputs:
-        message.name = with_stable_folder(message.name)
+        message.folder_absent = folder_is_absent(message.name)
 
     def read(response: Message) -> Result:
         reply = response.result

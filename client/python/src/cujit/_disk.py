@@ -5,49 +5,56 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cujit._api import Message, v1
 
-_ABSENT_FOLDER = b"/cujit/absent"
 _LARGEST_FILE = 128 << 20
 # Two writes close together can leave the same times, so they vouch only for an older file.
 _NANOSECONDS_TO_SETTLE = 2 * 10**9
-_DEEPEST_PATH = 256
+_PATH_MAX = 4096
 _ABSENT_STAMP = 2
 _MEANS_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 _OPEN_FLAGS = os.O_RDONLY | os.O_NONBLOCK
 
 
-def with_stable_folder(name: bytes) -> bytes:
-    """A program's name, with a folder that does not exist replaced by one that never does.
+def folder_is_absent(name: bytes) -> bool:
+    """Whether a program's name has a folder that does not exist.
 
-    A program named after a deleted temporary folder would otherwise never hit.
+    The daemon is told so, or a program named after a deleted temporary folder would never hit.
     """
-    folder, last = os.path.split(name)
     try:
-        os.stat(folder or b"/")
+        os.stat(os.path.dirname(name) or b"/")
     except FileNotFoundError:
-        return _ABSENT_FOLDER + b"/" + last
+        return True
     except (OSError, ValueError):
         pass  # The compile reports it, if it matters.
-    return name
+    return False
 
 
-def _roots_of(request: Message) -> Iterator[bytes]:
-    """What a compile may show to a daemon that is not the user's own."""
-    yield b"."
-    yield from (os.path.dirname(given.name) for given in request.inputs)
-    yield from request.options.include_path
-    yield from request.options.pre_include
-    flags = list(request.options.extra_flags)
+def _paths_in(flags: Sequence[bytes]) -> Iterator[bytes]:
+    """The include folders and pre-included files that these NVRTC flags name."""
     for index, flag in enumerate(flags):
         for name in (b"-I", b"--include-path", b"-include", b"--pre-include"):
             if flag == name:
                 yield from flags[index + 1 : index + 2]
             elif flag.startswith(name if name == b"-I" else name + b"="):
                 yield flag.removeprefix(name).lstrip(b"= ")
+
+
+def _roots_of(request: Message) -> Iterator[bytes]:
+    """What a compile may show to a daemon that is not the user's own.
+
+    The C++ client has the same rule, and tests/data/shown_paths.txt holds both to it.
+    """
+    yield b"."
+    yield from (os.path.dirname(given.name) for given in request.inputs)
+    yield os.path.dirname(request.options.name)
+    yield from request.options.include_path
+    yield from request.options.pre_include
+    yield from _paths_in(request.options.extra_flags)
+    yield from _paths_in(request.verbatim.flags)
 
 
 def _stamp_of(info: os.stat_result) -> int:
@@ -98,26 +105,38 @@ class _Disk:
 
     def _real(self, path: bytes) -> _Place:
         try:
+            os.stat(self._full(path))  # realpath alone would follow a link through "file/..".
             return _Place(os.path.realpath(self._full(path), strict=True))
         except OSError:
             return _Place(b"")
 
     def _resolve(self, path: bytes) -> _Place:
         """One lstat for each folder, however many paths lead through it."""
+        if len(path) >= _PATH_MAX:
+            return _Place(b"")
+        # A loop, since a path can have more folders than Python allows nested calls.
+        unresolved = []
+        while path not in self._places and path.strip(b"/"):
+            unresolved.append(path)
+            path = os.path.dirname(path)
         if path not in self._places:
-            whole = not path.strip(b"/") or path.count(b"/") > _DEEPEST_PATH
-            self._places[path] = self._real(path or b".") if whole else self._step_to(path)
-        return self._places[path]
+            self._places[path] = self._real(path or b".")
+        place = self._places[path]
+        for step in reversed(unresolved):
+            place = self._places[step] = self._step_to(step, place)
+        return place
 
-    def _step_to(self, path: bytes) -> _Place:
-        folder, name = os.path.split(path)
-        real, absent = self._resolve(folder)
+    def _step_to(self, path: bytes, folder: _Place) -> _Place:
+        real, absent = folder
+        name = os.path.basename(path)
+        is_link = False
         if not absent:
             try:
-                if stat.S_ISLNK(os.lstat(self._full(path)).st_mode) or name == b"..":
-                    return self._real(path)
+                is_link = stat.S_ISLNK(os.lstat(self._full(path)).st_mode)
             except OSError as error:
                 absent = error.errno in _MEANS_ABSENT
+        if not absent and (is_link or name == b".."):
+            return self._real(path)
         if real and name not in (b"", b".", b".."):
             real = os.path.join(real, name)
         return _Place(real, absent)

@@ -1,0 +1,51 @@
+#include "cache/entry.h"
+
+#include <utility>
+
+#include "base/bytes.h"
+#include "cache/format1.h"
+
+namespace cujit::cache {
+
+EntryPtr Entry::Of(std::shared_ptr<const Manifest> manifest, v1::Outcome outcome,
+                   std::optional<uint32_t> uid) {
+  for (v1::Output& output : *outcome.mutable_outputs()) {
+    output.set_data(Flattened(output.data()));
+    output.set_digest(Digest::Of(BytesOf(output.data())).bytes());
+  }
+  return std::make_shared<const Entry>(std::move(manifest), std::move(outcome), uid);
+}
+
+const v1::Output* Entry::FindOutput(std::string_view name) const {
+  for (const v1::Output& output : outcome.outputs()) {
+    if (output.name() == name) return &output;
+  }
+  return nullptr;
+}
+
+Candidate ToCandidate(const Entry& entry) {
+  Candidate candidate;
+  candidate.set_manifest(entry.manifest->digest());
+  if (entry.uid) candidate.set_user(*entry.uid);
+  *candidate.mutable_outcome() = entry.outcome;
+  for (v1::Output& output : *candidate.mutable_outcome()->mutable_outputs()) output.clear_data();
+  return candidate;
+}
+
+EntryPtr FromCandidate(const Candidate& candidate, std::shared_ptr<const Manifest> manifest,
+                       absl::FunctionRef<std::optional<std::string>(const std::string&)> load) {
+  v1::Outcome outcome = candidate.has_outcome() ? candidate.outcome() : Format1Outcome(candidate);
+  for (v1::Output& output : *outcome.mutable_outputs()) {
+    if (!output.data().empty()) {
+      output.set_data(Flattened(output.data()));
+    } else if (std::optional<std::string> bytes = load(output.digest())) {
+      output.set_data(OwnBytes(*std::move(bytes)));
+    }
+    if (Digest::Of(BytesOf(output.data())).bytes() != output.digest()) return nullptr;
+  }
+  return std::make_shared<const Entry>(
+      std::move(manifest), std::move(outcome),
+      candidate.has_user() ? std::optional(candidate.user()) : std::nullopt);
+}
+
+}  // namespace cujit::cache

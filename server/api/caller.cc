@@ -1,0 +1,32 @@
+#include "server/api/caller.h"
+
+namespace cujit::api {
+
+Caller::Caller(Daemon& daemon, const Call& call, bool verbatim, absl::Duration lease,
+               absl::Duration patience)
+    : admission_(daemon.admission),
+      uncounted_bytes_(call.uncounted_bytes),
+      files_(std::make_shared<files::ClientFiles>(
+          call.conversation, files::FileSessions::Name{call.peer.user, call.session, verbatim},
+          daemon.sessions)),
+      executor_(*files_),
+      requester_{.user = call.peer.user,
+                 .uid = call.peer.uid,
+                 .client = call.client,
+                 .stop = call.stop,
+                 .files = files_,
+                 .lease = lease,
+                 .patience = patience,
+                 .admit = [this](const engine::Task& /*task*/) { return Admit(); }} {
+  if (call.conversation != nullptr && !call.peer.user.empty() && lease > absl::ZeroDuration())
+    requester_.executor = &executor_;
+}
+
+absl::Status Caller::Admit() {
+  if (ticket_ != nullptr) return absl::OkStatus();
+  // The key of a small request holds a copy of its inputs.
+  CUJIT_ASSIGN_OR_RETURN(ticket_, admission_.Admit(1, 2 * uncounted_bytes_));
+  return absl::OkStatus();
+}
+
+}  // namespace cujit::api

@@ -1,0 +1,34 @@
+#ifndef CUJIT_SERVER_API_CALLER_H_
+#define CUJIT_SERVER_API_CALLER_H_
+
+#include "server/api/daemon.h"
+#include "server/executors/caller_executor.h"
+
+namespace cujit::api {
+
+// The client of one request, as the engine needs it: who it is, its files, and the means to lease
+// it an action. It also holds the request's place among those that wait. For one thread at a time.
+class Caller {
+ public:
+  // `verbatim` is as in files::FileSessions::Name. The client gets no lease if `lease` is zero.
+  Caller(Daemon& daemon, const Call& call, bool verbatim, absl::Duration lease,
+         absl::Duration patience);
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
+
+  const engine::Requester& requester() const { return requester_; }
+
+ private:
+  absl::Status Admit();
+
+  Admission& admission_;
+  const uint64_t uncounted_bytes_;
+  Admission::Ticket ticket_;
+  const std::shared_ptr<files::ClientFiles> files_;
+  executors::CallerExecutor executor_;
+  engine::Requester requester_;
+};
+
+}  // namespace cujit::api
+
+#endif  // CUJIT_SERVER_API_CALLER_H_

@@ -1,0 +1,77 @@
+#ifndef CUJIT_SERVER_API_DAEMON_H_
+#define CUJIT_SERVER_API_DAEMON_H_
+
+#include <functional>
+
+#include "cache/disk_tier.h"
+#include "cache/fleet.h"
+#include "cache/memory_tier.h"
+#include "server/api/admission.h"
+#include "server/api/answered.h"
+#include "server/api/history.h"
+#include "server/api/library_files.h"
+#include "server/api/request_counters.h"
+#include "server/engine/engine.h"
+#include "server/files/file_sessions.h"
+#include "server/files/node_files.h"
+#include "server/toolkit/registry.h"
+#include "server/tools/toolbox.h"
+#include "server/worker/pool.h"
+
+namespace cujit::api {
+
+// All that the calls of the API share. Each part is thread-safe. The calls themselves are in
+// compilation.h, files_call.h and queries.h, and none may be running when this is destroyed.
+struct Daemon {
+  struct Options {
+    std::string folder;
+    std::string store;
+    uint64_t max_store_bytes = 0;
+    uint64_t max_memory_bytes = 0;
+    // May be null, and must outlive the daemon.
+    cache::Fleet* fleet = nullptr;
+    std::vector<std::string> trusted_users;
+    worker::Pool::Options workers;
+    executors::WorkerTool::Options tools;
+    toolkit::Registry::Options toolkits;
+    absl::Duration quarantine;
+    double verify_hits = 0;
+    // Those that `workers` does not hold.
+    v1::Limits limits;
+    // Neither may block.
+    std::function<void()> on_stop;
+    std::function<void(const Answered&)> on_answered;
+  };
+
+  explicit Daemon(Options options);
+
+  // Some entry's output, by its digest in hex, from this node or the fleet.
+  absl::StatusOr<plan::Content> FindOutput(const std::string& hex);
+
+  // Gives back the memory of what has idled. To be called about once a second.
+  void Trim();
+
+  const Options options;
+  const absl::Time started = absl::Now();
+  Admission admission;
+  RequestCounters counters;
+
+  cache::MemoryTier memory;
+  cache::DiskTier disk;
+  History history;
+
+  worker::Pool workers;
+  tools::Toolbox tools;
+  toolkit::PathWatch watch;
+  toolkit::Registry registry;
+  LibraryFiles library_files;
+  files::DigestMemo node_digests;
+  files::FileSessions sessions;
+
+  // It comes last, since its jobs use all of the above until it has gone.
+  engine::Engine engine;
+};
+
+}  // namespace cujit::api
+
+#endif  // CUJIT_SERVER_API_DAEMON_H_

@@ -1,0 +1,78 @@
+#include "server/api/look_up.h"
+
+#include "base/bytes.h"
+#include "server/api/caller.h"
+#include "server/api/request_reader.h"
+#include "server/engine/waiter.h"
+
+namespace cujit::api {
+namespace {
+
+constexpr absl::Duration kDefaultLease = absl::Seconds(10);
+
+absl::StatusOr<std::shared_ptr<const engine::Task>> ReadTask(Daemon& daemon, v1::LookUp& request,
+                                                             const Peer& peer) {
+  CUJIT_RETURN_IF_ERROR(Require(Peer::kUser, peer));
+  if (peer.user.empty()) {
+    return absl::PermissionDeniedError(
+        "what a client hands in is kept for its user, and this port does not know users. Use a "
+        "unix "
+        "socket, a token or a client certificate.");
+  }
+  v1::Action& action = *request.mutable_action();
+  CUJIT_RETURN_IF_ERROR(CheckAllKnown(request));
+  CUJIT_RETURN_IF_ERROR(CheckAllKnown(action));
+  CUJIT_RETURN_IF_ERROR(CheckLimit(action.inputs_size(), daemon.options.limits.max_inputs(),
+                                   "inputs", "--max-inputs"));
+  for (const v1::Property& property : action.properties())
+    CUJIT_RETURN_IF_ERROR(CheckAllKnown(property));
+  for (v1::ActionInput& input : *action.mutable_inputs()) {
+    CUJIT_RETURN_IF_ERROR(CheckAllKnown(input));
+    input.set_data(Flattened(input.data()));
+    input.clear_digest();
+  }
+  CUJIT_ASSIGN_OR_RETURN(engine::Tool * tool, daemon.tools.ForCallers(action.tool()));
+  const auto task = std::make_shared<engine::Task>(*tool, std::move(action));
+  task->open_to_callers = true;
+  return task;
+}
+
+absl::StatusOr<v1::LookUpResult> Find(Daemon& daemon, v1::LookUp& request, const Call& call) {
+  CUJIT_ASSIGN_OR_RETURN(auto task, ReadTask(daemon, request, call.peer));
+  const Caller caller(daemon, call, /*verbatim=*/true,
+                      call.lease_seconds > 0 ? absl::Seconds(call.lease_seconds) : kDefaultLease,
+                      absl::InfiniteDuration());
+  engine::Waiter waiter(daemon.engine, std::move(task), caller.requester());
+  CUJIT_ASSIGN_OR_RETURN(const engine::Answer answer, waiter.Wait());
+  v1::LookUpResult result;
+  *result.mutable_outcome() = answer.entry->outcome;
+  result.set_cache(answer.source);
+  result.set_stored(waiter.IsStored(/*wait=*/true));
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::LookUpResult> LookUp(Daemon& daemon, v1::LookUp& request, const Call& call) {
+  const absl::Time start = absl::Now();
+  const int inputs = request.action().inputs_size();
+  const std::string name =
+      inputs == 0 ? request.action().tool() : request.action().inputs(0).name();
+  absl::StatusOr<v1::LookUpResult> result = Find(daemon, request, call);
+  // There is no reply in which to give a verdict on a file that the client has refused.
+  if (IsRejection(result.status())) result = absl::InvalidArgumentError(result.status().message());
+
+  const v1::LookUpResult& found = result.ok() ? *result : v1::LookUpResult::default_instance();
+  daemon.options.on_answered(
+      {.peer = call.peer,
+       .name = name,
+       .inputs = inputs,
+       .status = result.status(),
+       .outcome = daemon.counters.Count(result.status(), found.outcome().error().empty(),
+                                        found.cache(), found.outcome().seconds()),
+       .cached = found.cache() == v1::CACHE_OUTCOME_HIT,
+       .seconds = absl::ToDoubleSeconds(absl::Now() - start)});
+  return result;
+}
+
+}  // namespace cujit::api

@@ -1,0 +1,96 @@
+#include "server/engine/lookup.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/status.h"
+
+namespace cujit::engine {
+
+using cache::EntryPtr;
+
+bool Tiers::Insert(const cache::Key& key, const EntryPtr& entry) const {
+  // A nearer tier holds only what the last does, so that `stored` is true of every hit.
+  if (!local.back()->Insert(key, entry)) return false;
+  for (cache::Tier* tier : local | std::views::take(local.size() - 1)) tier->Insert(key, entry);
+  return true;
+}
+
+const std::vector<cache::Key>& Lookup::CallerKeys() {
+  if (task_.open_to_callers && !user_.empty() && caller_keys_.empty()) {
+    caller_keys_.push_back(task_.key.For(user_));
+    for (const std::string& trusted : tiers_.trusted_users) {
+      if (trusted != user_) caller_keys_.push_back(task_.key.For(trusted));
+    }
+  }
+  return caller_keys_;
+}
+
+bool Lookup::MayUse(const cache::Key& key) {
+  return key == task_.key || std::ranges::count(CallerKeys(), key) > 0;
+}
+
+absl::StatusOr<bool> Lookup::Holds(const cache::Manifest& manifest) {
+  CUJIT_ASSIGN_OR_RETURN(bool holds, client_files_.Holds(manifest));
+  if (holds && !manifest.node_rows().empty()) {
+    CUJIT_ASSIGN_OR_RETURN(holds,
+                           task_.node_files == nullptr ? false : task_.node_files->Holds(manifest));
+  }
+  saw_other_files_ |= !holds;
+  return holds;
+}
+
+absl::StatusOr<EntryPtr> Lookup::FindIn(cache::Tier& tier, cache::ManifestCheck holds) {
+  found_key_ = &task_.key;
+  absl::StatusOr<EntryPtr> entry = tier.Find(task_.key, holds);
+  for (size_t i = 0; entry.ok() && *entry == nullptr && i < CallerKeys().size(); ++i) {
+    found_key_ = &caller_keys_[i];
+    entry = tier.Find(*found_key_, holds);
+  }
+  return entry;
+}
+
+absl::StatusOr<EntryPtr> Lookup::FindFormerIn(cache::Tier& tier, cache::ManifestCheck holds) {
+  const std::optional<cache::Key> key = task_.tool.FormerKey(task_.action);
+  if (!key) return nullptr;
+  CUJIT_ASSIGN_OR_RETURN(EntryPtr entry, tier.Find(*key, holds));
+  found_key_ = &task_.key;
+  return entry == nullptr || task_.tool.IsSpoilt(task_.action, *entry) ? nullptr : entry;
+}
+
+void Lookup::NoteHit(size_t tier, const EntryPtr& entry) const {
+  for (size_t other = 0; other < tiers_.local.size(); ++other) {
+    if (other < tier) tiers_.local[other]->InsertCopy(*found_key_, entry);
+    if (other > tier) tiers_.local[other]->NoteUse(*found_key_, *entry);
+  }
+}
+
+EntryPtr Lookup::InMemory() {
+  EntryPtr entry = *FindIn(*tiers_.local.front(), [&](const cache::Manifest& manifest) {
+    return client_files_.IsKnownToHold(manifest) &&
+           (manifest.node_rows().empty() ||
+            (task_.node_files != nullptr && task_.node_files->IsKnownToHold(manifest)));
+  });
+  if (entry != nullptr) NoteHit(0, entry);
+  return entry;
+}
+
+absl::StatusOr<EntryPtr> Lookup::OnThisNode() {
+  const auto holds = [this](const cache::Manifest& manifest) { return Holds(manifest); };
+  for (size_t tier = 0; tier < tiers_.local.size(); ++tier) {
+    CUJIT_ASSIGN_OR_RETURN(EntryPtr entry, FindIn(*tiers_.local[tier], holds));
+    if (entry == nullptr) continue;
+    NoteHit(tier, entry);
+    return entry;
+  }
+  CUJIT_ASSIGN_OR_RETURN(EntryPtr former, FindFormerIn(*tiers_.local.back(), holds));
+  if (former != nullptr) tiers_.Insert(task_.key, former);
+  return former;
+}
+
+EntryPtr Lookup::InSharedTier(cache::ManifestCheck holds) {
+  EntryPtr entry = FindIn(*tiers_.shared, holds).value_or(nullptr);
+  return entry != nullptr ? entry : FindFormerIn(*tiers_.shared, holds).value_or(nullptr);
+}
+
+}  // namespace cujit::engine
