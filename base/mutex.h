@@ -6,6 +6,7 @@
 #include <shared_mutex>
 
 #include "absl/base/thread_annotations.h"
+#include "base/sharded.h"
 
 // The standard mutexes, with the annotations that let clang check ABSL_GUARDED_BY. Abseil's own
 // mutex comes prebuilt, so ThreadSanitizer could not see it. This file needs no library.
@@ -21,16 +22,21 @@ class ABSL_LOCKABLE Mutex {
   std::mutex mutex_;
 };
 
-// For data that many threads read and few change.
+// For data that many threads read and few change. A reader locks one of several parts and a writer
+// all, so readers on different cores do not pass one cache line around.
 class ABSL_LOCKABLE SharedMutex {
  public:
-  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
-  void unlock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
-  void lock_shared() ABSL_SHARED_LOCK_FUNCTION() { mutex_.lock_shared(); }
-  void unlock_shared() ABSL_UNLOCK_FUNCTION() { mutex_.unlock_shared(); }
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
+    for (std::shared_mutex& part : parts_) part.lock();
+  }
+  void unlock() ABSL_UNLOCK_FUNCTION() {
+    for (std::shared_mutex& part : parts_) part.unlock();
+  }
+  void lock_shared() ABSL_SHARED_LOCK_FUNCTION() { parts_.OfThisThread().lock_shared(); }
+  void unlock_shared() ABSL_UNLOCK_FUNCTION() { parts_.OfThisThread().unlock_shared(); }
 
  private:
-  std::shared_mutex mutex_;
+  Sharded<std::shared_mutex> parts_;
 };
 
 // Its waits take the Mutex itself.

@@ -4,7 +4,8 @@
 extern "C" {
 
 const char* __asan_default_options() {
-  return "detect_stack_use_after_return=0:quarantine_size_mb=64:detect_odr_violation=0";
+  return "detect_stack_use_after_return=0:quarantine_size_mb=64:detect_odr_violation=0:"
+         "malloc_context_size=8";
 }
 
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
@@ -12,13 +13,9 @@ const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 // gRPC, Abseil and RocksDB come built, so their own accesses and their own locks are not seen.
 const char* __tsan_default_options() { return "ignore_noninstrumented_modules=1:halt_on_error=1"; }
 
-// They also hand work from thread to thread by atomics that are not seen, so a race counts only if
-// none of their threads takes part. The engine is checked when tests go through the local socket.
+// RocksDB hands work to its threads by means that are not seen. For gRPC, see tsan_grpc.cc.
 const char* __tsan_default_suppressions() {
-  return "race:grpc::\n"
-         "race:libgpr.so\n"
-         "race:libgrpc.so\n"
-         "race:librocksdb.so\n"
+  return "race:librocksdb.so\n"
          "called_from_lib:librocksdb.so\n"
          "called_from_lib:libgrpc.so\n"
          "called_from_lib:libgpr.so\n"

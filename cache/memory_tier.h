@@ -49,8 +49,8 @@ class MemoryTier : public Tier {
   // Only an insertion evicts, so an entry's uses between two of them need to be noted only once.
   std::atomic<uint64_t> insertions_ = 1;
 
-  alignas(64) SharedMutex mutex_;
-  alignas(64) Items items_ ABSL_GUARDED_BY(mutex_);  // Most recently used first.
+  SharedMutex mutex_;
+  Items items_ ABSL_GUARDED_BY(mutex_);  // Most recently used first.
   absl::flat_hash_map<std::string_view, Items::iterator> by_hash_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<const Manifest*, ManifestUse> manifests_ ABSL_GUARDED_BY(mutex_);
   size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -106,6 +106,15 @@ api::Daemon::Options DaemonOptions(const DaemonFlags& flags, const DaemonFolder&
   return options;
 }
 
+// gRPC holds a request until all of it has come, before it can be admitted, and refuses calls as it
+// nears this quota. With what has been admitted that makes less than twice the limit, unless the
+// limit leaves no room for one message and the connections' own buffers.
+uint64_t GrpcBufferBytes(const DaemonFlags& flags) {
+  constexpr uint64_t kForConnections = 128 << 20;
+  return std::max(flags.max_bytes_in_flight / 4 * 3,
+                  std::min(flags.max_message_size, flags.max_bytes_in_flight) + kForConnections);
+}
+
 std::string WithPort(std::string_view address, int port) {
   return absl::StrCat(address.substr(0, address.rfind(':')), ":", port);
 }
@@ -144,12 +153,8 @@ absl::Status Service::StartServers(const DaemonFlags& flags, const DaemonFolder&
   CUJIT_ASSIGN_OR_RETURN(const std::optional<gid_t> group, AdmitGroup(flags.group, folder));
   const rpc::ClientLimits limits = {flags.max_message_size, flags.max_connections,
                                     flags.client_timeout};
-  // gRPC kills calls as it nears its quota, so that must be well above what the daemon admits.
-  CUJIT_ASSIGN_OR_RETURN(
-      grpc_server_,
-      rpc::GrpcServer::Open(*daemon_, limits,
-                            flags.max_bytes_in_flight + 2 * flags.max_message_size + (256 << 20),
-                            network));
+  CUJIT_ASSIGN_OR_RETURN(grpc_server_,
+                         rpc::GrpcServer::Open(*daemon_, limits, GrpcBufferBytes(flags), network));
   addresses_ = "unix:" + folder.socket();
   if (!flags.listen.empty())
     absl::StrAppend(&addresses_, " and ", flags.tls_cert.empty() ? "" : "tls://",

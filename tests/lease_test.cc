@@ -234,6 +234,23 @@ TEST_P(ImpatientLeases, ASilentHoldersCallIsEnded) {
   EXPECT_EQ(FirstAnswer(), "lease");
 }
 
+class CrampedLeases : public Leases {
+ protected:
+  CrampedLeases() : Leases({"--max-bytes-in-flight=1M"}) {}
+};
+
+TEST_P(CrampedLeases, AnOutcomeCountsAmongTheBytesInFlight) {
+  Stream large = Ask();
+  ASSERT_EQ(NextOf(large), "lease");
+  large.HandIn(OutcomeOf(std::string(2 << 20, 'x')));
+  EXPECT_TRUE(Contains(NextOf(large), "--max-bytes-in-flight"));
+  Stream small = Ask();
+  ASSERT_EQ(NextOf(small), "lease");
+  small.HandIn(OutcomeOf("good"));
+  EXPECT_EQ(NextOf(small), "miss: good");
+}
+
+INSTANTIATE_TEST_SUITE_P(Sockets, CrampedLeases, ::testing::Values("grpc", "local"));
 INSTANTIATE_TEST_SUITE_P(Sockets, Leases, ::testing::Values("grpc", "local"));
 INSTANTIATE_TEST_SUITE_P(Sockets, ImpatientLeases, ::testing::Values("grpc", "local"));
 

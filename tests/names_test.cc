@@ -87,6 +87,16 @@ TEST_F(OwnName, SourcesInDifferentAbsentFoldersShareAResultAndKeepTheirNamesInTh
   EXPECT_EQ(daemon.Stats().compiles(), 1);
 }
 
+// The first release's clients rename a source themselves, and do not say what its name was.
+TEST_F(OwnName, OneThatAClientHasRenamedIsRefusedBesideAHeaderOfItsName) {
+  v1::CompileRequest request = Request({SelfIncluding("#include \"gone/k.cu\"", 1)});
+  request.mutable_inputs(0)->set_name("/cujit/absent/k.cu");
+  v1::Header& header = *request.mutable_inputs(0)->add_headers();
+  header.set_name("gone/k.cu");
+  header.set_data("#define VALUE 999\n");
+  EXPECT_TRUE(IsRejected(daemon.Compile(request), "includes a file of its own name"));
+}
+
 TEST(UniqueNames, SourcesOfOneNameThatOneWorkerCompilesDoNotShareThem) {
   const Daemon daemon({.flags = {"--workers=1"}});
   std::set<std::string> symbols;

@@ -3,38 +3,67 @@
 # Runs the tests under AddressSanitizer and UBSan, or the engine's under ThreadSanitizer.
 #
 # The end-to-end tests stay as they are and meet instrumented programs, which spares building them
-# twice. Workers and drop-ins stay as they are too: they share a process with NVIDIA's code.
+# twice.
 set -euo pipefail
 
 cd "$(dirname "$(readlink -f "$0")")/.."
-case ${1:-} in
+# shellcheck source=tools/env.sh
+source tools/env.sh
+sanitizer=${1:-}
+flags=("${@:2}")
+case $sanitizer in
 asan)
-  programs=(//server:cujitd //client/cli:cujit)
-  units=(//base/... //cache/... //client/common/... //client/dropin:messages_test //server:cpus_test //server/formats/... //server/toolkit/...)
-  whole=(//tests:{caching,cli,engine,headers,link,options}_test //tests:service_test_local //tests:engine_test_local //tests/dropin:dropin_test //tests/faults:{input,limits}_test //tests/network:fleet_test)
+  programs=(//server:cujitd //client/cli:cujit //server/tools:cujit-worker)
+  drop_ins=(//client/dropin:libnvrtc.so.{12,13})
+  units=(//base/... //cache/... //client/common/... //client/dropin:messages_test //server:cpus_test //server/{engine,files,formats,toolkit}/...)
+  whole=(//tests:{caching,cli,engine,headers,lease,link,options}_test //tests:{engine,service}_test_local //tests/faults:{input,limits}_test //tests/network:fleet_test)
   ;;
 tsan)
   programs=(//server:cujitd)
-  units=(//base:thread_pool_test)
-  whole=(//tests:engine_test_local //tests:headers_test_local_pch)
+  drop_ins=()
+  units=(//base:thread_pool_test //server/engine:engine_test)
+  whole=(//tests:{engine,lease}_test //tests:engine_test_local //tests:headers_test_local_pch)
   ;;
 *)
   echo "usage: tools/sanitize.sh asan|tsan [BAZEL_FLAG...]" >&2
   exit 2
   ;;
 esac
-events=${CUJIT_TEST_EVENTS:+--build_event_json_file=$CUJIT_TEST_EVENTS}
 tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
-
-./bazelw build //deploy:tree "${@:2}"
-cp -RL --no-preserve=mode bazel-bin/deploy/{bin,libexec} "$tree"
 status=0
-./bazelw test --config="$1" "${programs[@]}" "${units[@]}" ${events:+"$events.$1-units"} "${@:2}" || status=$?
-for program in "${programs[@]}"; do
-  program=${program#//}
-  cp "bazel-bin/${program/://}" "$tree/bin/"
-done
-chmod -R a+rx "$tree"
-./bazelw test "${whole[@]}" --test_env=CUJIT_TEST_TREE="$tree" --sandbox_add_mount_pair="$tree" ${events:+"$events.$1"} "${@:2}"
+
+# usage: run_tests NAME BAZEL_ARGUMENT...
+run_tests() {
+  ./bazelw test "${@:2}" "${flags[@]}" \
+    ${CUJIT_TEST_EVENTS:+"--build_event_json_file=$CUJIT_TEST_EVENTS.$sanitizer-$1"} || status=$?
+}
+
+# usage: put_in_tree TARGET...
+put_in_tree() {
+  local target
+  for target; do
+    cp "$instrumented/$(tr : / <<<"$target")" "$(find "$tree" -name "${target#*:}")"
+  done
+  chmod -R a+rx "$tree"
+}
+
+./bazelw build //deploy:tree "${flags[@]}"
+cp -RL --no-preserve=mode bazel-bin/deploy/{bin,libexec} "$tree"
+run_tests units --config="$sanitizer" "${programs[@]}" "${drop_ins[@]}" "${units[@]}"
+instrumented=$(readlink -f bazel-bin)
+
+# A worker under AddressSanitizer has no limit on its memory.
+in_tree=(--test_env=CUJIT_TEST_TREE="$tree" --sandbox_add_mount_pair="$tree"
+  --test_filter=-Limits.MemoryEnds*:Errors.ThatALimit*)
+put_in_tree "${programs[@]}"
+run_tests programs "${whole[@]}" "${in_tree[@]}"
+
+# The programs that load the drop-in are not instrumented, so the sanitizer's library must be loaded
+# for them. Their leaks are not ours.
+if ((${#drop_ins[@]} > 0)); then
+  put_in_tree "${drop_ins[@]}"
+  run_tests drop-ins //tests/dropin:dropin_test //tests:results_test "${in_tree[@]}" \
+    --run_under="env LD_PRELOAD=$CUJIT_BUILD_ENV/lib/libasan.so ASAN_OPTIONS=detect_leaks=0:malloc_context_size=8"
+fi
 exit $status

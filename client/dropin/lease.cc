@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <utility>
 
 #include "client/common/system.h"
 #include "client/dropin/hidden_child.h"
@@ -14,11 +15,11 @@ namespace {
 constexpr double kLeaseSeconds = 2;
 constexpr int64_t kRenewalMilliseconds = 200;
 // A worker that cannot run here would otherwise delay every compile.
-constexpr int kMostFailuresInARow = 3;
+constexpr int kMostFailedStartsInARow = 3;
 
 std::atomic<const std::string*> worker_slot;
 std::atomic<const NvrtcDetails*> details_slot;
-std::atomic<int> failures_in_a_row;
+std::atomic<int> failed_starts;
 
 // Empty if there is none.
 const std::string& WorkerProgram() {
@@ -29,23 +30,26 @@ const std::string& WorkerProgram() {
 
 bool RelayHandIns(FrameSocket& worker, const FrameSocket& daemon) {
   worker.SetPatience(kRenewalMilliseconds);
+  bool has_started = false;
   while (true) {
     std::string_view hand_in;
     const FrameSocket::Result result = worker.Receive(hand_in);
     if (result == FrameSocket::kSilent) {
       if (daemon.Send(EncodeRenewal()) != FrameSocket::kOk) return false;
-    } else if (result != FrameSocket::kOk || daemon.Send(hand_in) != FrameSocket::kOk) {
-      return false;
-    } else if (HasOutcome(hand_in)) {
-      return true;
+      continue;
     }
+    // A worker speaks as soon as it has loaded the library.
+    if (!std::exchange(has_started, true))
+      failed_starts = result == FrameSocket::kOk ? 0 : failed_starts + 1;
+    if (result != FrameSocket::kOk || daemon.Send(hand_in) != FrameSocket::kOk) return false;
+    if (HasOutcome(hand_in)) return true;
   }
 }
 
 }  // namespace
 
 double LeaseSeconds() {
-  return WorkerProgram().empty() || failures_in_a_row >= kMostFailuresInARow ? 0 : kLeaseSeconds;
+  return WorkerProgram().empty() || failed_starts >= kMostFailedStartsInARow ? 0 : kLeaseSeconds;
 }
 
 const NvrtcDetails* DetailsOfOwnNvrtc() {
@@ -68,9 +72,8 @@ bool HoldLease(std::string_view frame, const std::optional<std::vector<std::stri
   }
   const HiddenChild child(arguments);
   FrameSocket worker(child.socket());
-  const bool handed_in = worker.Send(frame) == FrameSocket::kOk && RelayHandIns(worker, daemon);
-  failures_in_a_row = handed_in ? 0 : failures_in_a_row + 1;
-  return handed_in;
+  worker.Send(frame);  // If that fails, so does receiving.
+  return RelayHandIns(worker, daemon);
 }
 
 }  // namespace cujit::dropin

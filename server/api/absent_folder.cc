@@ -15,13 +15,16 @@ std::string NameInAbsentFolder(std::string_view name) {
                                       : std::string(name);
 }
 
+bool HasHeaderOfItsName(const v1::Action& renamed) {
+  return std::ranges::any_of(renamed.inputs(), [&](const v1::ActionInput& input) {
+    return input.role() == tools::cuda::kHeader &&
+           LastName(input.name()) == LastName(renamed.inputs(0).name());
+  });
+}
+
 bool MayIncludeItselfUnseen(const v1::Action& renamed, std::string_view real_name) {
-  // An in-memory header of that name competes with the program, and no path is looked at.
-  const auto has_its_name = [&](const v1::ActionInput& input) {
-    return input.role() == tools::cuda::kHeader && LastName(input.name()) == LastName(real_name);
-  };
   const auto includes = [](std::string_view text) { return absl::StrContains(text, "include"); };
-  return std::ranges::any_of(renamed.inputs(), has_its_name) ||
+  return HasHeaderOfItsName(renamed) ||
          (!real_name.starts_with('/') && !tools::nvrtc::HasIncludeFolder(renamed) &&
           std::ranges::any_of(tools::nvrtc::TextsOf(renamed), includes));
 }

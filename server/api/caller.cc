@@ -9,7 +9,7 @@ Caller::Caller(Daemon& daemon, const Call& call, bool verbatim, absl::Duration l
       files_(std::make_shared<files::ClientFiles>(
           call.conversation, files::FileSessions::Name{call.peer.user, call.session, verbatim},
           daemon.sessions)),
-      executor_(*files_),
+      executor_(*files_, [this](uint64_t bytes) { return AdmitOutcome(bytes); }),
       requester_{.user = call.peer.user,
                  .uid = call.peer.uid,
                  .client = call.client,
@@ -20,6 +20,12 @@ Caller::Caller(Daemon& daemon, const Call& call, bool verbatim, absl::Duration l
                  .admit = [this](const engine::Task& /*task*/) { return Admit(); }} {
   if (call.conversation != nullptr && !call.peer.user.empty() && lease > absl::ZeroDuration())
     requester_.executor = &executor_;
+}
+
+absl::Status Caller::AdmitOutcome(uint64_t bytes) {
+  // It is held a second time, in the reply.
+  CUJIT_ASSIGN_OR_RETURN(outcome_ticket_, admission_.Admit(0, 2 * bytes));
+  return absl::OkStatus();
 }
 
 absl::Status Caller::Admit() {

@@ -20,10 +20,12 @@ class Caller {
 
  private:
   absl::Status Admit();
+  absl::Status AdmitOutcome(uint64_t bytes);
 
   Admission& admission_;
   const uint64_t uncounted_bytes_;
   Admission::Ticket ticket_;
+  Admission::Ticket outcome_ticket_;
   const std::shared_ptr<files::ClientFiles> files_;
   executors::CallerExecutor executor_;
   engine::Requester requester_;

@@ -296,7 +296,8 @@ absl::Status Compilation::CheckRenaming(const v1::Action& action, const cache::M
   // Earlier clients rename a source by themselves, so its real name is not known here. A drop-in
   // that is refused compiles by itself, which makes it safe to doubt more.
   const bool renamed_here = !real_names_.empty();
-  if (!SoughtItsOwnName(action, manifest, !renamed_here && !request_->has_verbatim()))
+  if (!HasHeaderOfItsName(action) &&
+      !SoughtItsOwnName(action, manifest, !renamed_here && !request_->has_verbatim()))
     return absl::OkStatus();
   needs_real_names_ = renamed_here;
   if (renamed_here) return absl::AbortedError("the source may include itself");

@@ -15,9 +15,9 @@ absl::StatusOr<std::shared_ptr<const engine::Task>> ReadTask(Daemon& daemon, v1:
   CUJIT_RETURN_IF_ERROR(Require(Peer::kUser, peer));
   if (peer.user.empty()) {
     return absl::PermissionDeniedError(
-        "what a client hands in is kept for its user, and this port does not know users. Use a "
-        "unix "
-        "socket, a token or a client certificate.");
+        "what a client hands in is kept for its user, and this connection has none. Use a "
+        "token, a client certificate, or a unix socket as a user that the daemon's namespace "
+        "maps.");
   }
   v1::Action& action = *request.mutable_action();
   CUJIT_RETURN_IF_ERROR(CheckAllKnown(request));

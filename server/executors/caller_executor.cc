@@ -54,6 +54,7 @@ absl::StatusOr<engine::Execution> CallerExecutor::Execute(engine::JobFiles& file
 
     job.SetAwaitingProvider(false);
     CUJIT_RETURN_IF_ERROR(fault);
+    CUJIT_RETURN_IF_ERROR(admit_(hand_in.outcome().ByteSizeLong()));
     CUJIT_RETURN_IF_ERROR(Check(job.task(), *hand_in.mutable_outcome()));
     return engine::Execution{std::move(*hand_in.mutable_outcome()), hand_in.do_not_store()
                                                                         ? engine::Repeats::kInDoubt

@@ -10,7 +10,11 @@ namespace cujit::executors {
 // that client's word, and the engine keeps it for that user alone.
 class CallerExecutor : public engine::Executor {
  public:
-  explicit CallerExecutor(files::ClientFiles& client) : client_(client) {}
+  // It is told the size of each outcome, and its error refuses that outcome.
+  using Admit = std::function<absl::Status(uint64_t bytes)>;
+
+  CallerExecutor(files::ClientFiles& client, Admit admit)
+      : client_(client), admit_(std::move(admit)) {}
 
   absl::StatusOr<engine::Execution> Execute(engine::JobFiles& files) override;
 
@@ -18,6 +22,7 @@ class CallerExecutor : public engine::Executor {
   absl::Status RecordFiles(v1::HandIn& hand_in, engine::JobFiles& files);
 
   files::ClientFiles& client_;
+  const Admit admit_;
 };
 
 }  // namespace cujit::executors

@@ -29,7 +29,7 @@ FileSession* ClientFiles::Session() {
 // It also tells the session.
 absl::StatusOr<std::shared_ptr<const ClientFile>> ClientFiles::Convert(std::string path,
                                                                        v1::File& answer) {
-  const auto file = std::make_shared<ClientFile>();
+  auto file = std::make_shared<ClientFile>();
   file->path = std::move(path);
   file->stamp = answer.stamp();
   switch (answer.type()) {

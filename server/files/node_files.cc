@@ -23,6 +23,16 @@ bool StaysInside(std::string_view path) {
   return true;
 }
 
+// Whether the error will stay for as long as the path stays as it is.
+bool IsAboutThePath(int error) {
+  constexpr int kLasting[] = {ENOENT, ENOTDIR, EACCES, EPERM, ELOOP, ENAMETOOLONG, ENXIO};
+  return std::ranges::count(kLasting, error) > 0;
+}
+
+absl::Status CannotRead(const absl::Status& cause) {
+  return absl::UnavailableError(absl::StrCat("the daemon cannot read a header: ", cause.message()));
+}
+
 }  // namespace
 
 std::optional<DigestMemo::Known> DigestMemo::Recall(const std::string& real_path,
@@ -33,13 +43,15 @@ std::optional<DigestMemo::Known> DigestMemo::Recall(const std::string& real_path
   return found->second;
 }
 
-engine::File DigestMemo::Look(const std::string& real_path, bool want_text) {
+absl::StatusOr<engine::File> DigestMemo::Look(const std::string& real_path, bool want_text) {
   // NFS answers a plain stat from its cache, for up to a minute. Opening a file asks the server.
   const UniqueFd fd(open(real_path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  if (!fd.valid() && !IsAboutThePath(errno)) return CannotRead(ErrnoError(real_path));
   struct stat info;
   if (fd.valid() ? fstat(fd.get(), &info) != 0 : stat(real_path.c_str(), &info) != 0) {
+    if (!IsAboutThePath(errno)) return CannotRead(ErrnoError(real_path));
     const bool absent = errno == ENOENT || errno == ENOTDIR;
-    return {{.type = absent ? cache::PATH_TYPE_ABSENT : cache::PATH_TYPE_UNREADABLE}};
+    return engine::File{{.type = absent ? cache::PATH_TYPE_ABSENT : cache::PATH_TYPE_UNREADABLE}};
   }
   const FileStamp stamp = FileStamp::Of(info);
   engine::File file = {
@@ -51,7 +63,7 @@ engine::File DigestMemo::Look(const std::string& real_path, bool want_text) {
   std::optional<Known> known = Recall(real_path, stamp);
   if (want_text || !known) {
     absl::StatusOr<std::string> data = ReadAll(fd.get(), real_path);
-    if (!data.ok()) return file;
+    if (!data.ok()) return CannotRead(data.status());
     const bool settled =
         fstat(fd.get(), &info) == 0 && FileStamp::Of(info) == stamp && stamp.Settled();
     if (!known || !settled) {
@@ -82,14 +94,18 @@ bool NodeFiles::Covers(std::string_view path) const {
 }
 
 absl::StatusOr<std::shared_ptr<const engine::File>> NodeFiles::Read(const std::string& path) {
-  return std::make_shared<const engine::File>(memo_.Look(RealPath(path), /*want_text=*/true));
+  CUJIT_ASSIGN_OR_RETURN(engine::File file, memo_.Look(RealPath(path), /*want_text=*/true));
+  return std::make_shared<const engine::File>(std::move(file));
 }
 
 absl::StatusOr<std::vector<cache::PathState>> NodeFiles::StatesOf(const cache::PathRecords& rows) {
   std::vector<cache::PathState> states;
   states.reserve(rows.size());
-  for (const cache::PathRecord& row : rows)
-    states.push_back(memo_.Look(RealPath(row.path()), /*want_text=*/false).state);
+  for (const cache::PathRecord& row : rows) {
+    CUJIT_ASSIGN_OR_RETURN(const engine::File file,
+                           memo_.Look(RealPath(row.path()), /*want_text=*/false));
+    states.push_back(file.state);
+  }
   return states;
 }
 

@@ -16,8 +16,9 @@ namespace cujit::files {
 // Thread-safe.
 class DigestMemo {
  public:
-  // Without `want_text` it reads only a file that it does not know.
-  engine::File Look(const std::string& real_path, bool want_text);
+  // Without `want_text` it reads only a file that it does not know. A fault that may pass, such as
+  // a lack of descriptors, is an error and no state of the file.
+  absl::StatusOr<engine::File> Look(const std::string& real_path, bool want_text);
 
  private:
   struct Known {

@@ -93,8 +93,7 @@ absl::StatusOr<Plan> PlanVerbatimForCaller(const Goal& goal) {
   if (!release || !IsBuildId(build.build_id()) || !IsBuildId(build.builtins_build_id())) {
     return absl::InvalidArgumentError(
         "a build of NVRTC that the daemon lacks needs its version, such as 13.0, and both build "
-        "IDs "
-        "in hex");
+        "IDs in hex");
   }
   Plan plan;
   CUJIT_ASSIGN_OR_RETURN(

@@ -4,6 +4,8 @@
 
 #include <unistd.h>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/daemon_folder.h"
@@ -11,6 +13,19 @@
 #include "base/status.h"
 
 namespace cujit::rpc {
+
+namespace {
+
+// In a user namespace, all the users that it does not map are shown with one ID. That ID names
+// nobody in particular, so it gets no user. Empty where every user is mapped.
+std::string IdOfUnmappedUsers() {
+  const absl::StatusOr<std::string> map = ReadFile("/proc/self/uid_map");
+  if (!map.ok() || absl::StrContains(*map, " 4294967295\n")) return "";
+  return std::string(
+      absl::StripAsciiWhitespace(ReadFile("/proc/sys/kernel/overflowuid").value_or("65534")));
+}
+
+}  // namespace
 
 absl::Status ClientHasGone() { return absl::CancelledError("the client has gone"); }
 
@@ -50,6 +65,7 @@ Listener::~Listener() {
 }
 
 void Listener::Accept(const std::function<void(AcceptedSocket)>& on_accept) {
+  const std::string unmapped = IdOfUnmappedUsers();
   while (!closing_) {
     UniqueFd socket(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     ucred caller{};
@@ -59,8 +75,9 @@ void Listener::Accept(const std::function<void(AcceptedSocket)>& on_accept) {
       continue;
     }
     const bool owner = caller.uid == geteuid();
+    const std::string id = absl::StrCat(caller.uid);
     on_accept({std::move(socket),
-               {owner ? api::Peer::kOwner : api::Peer::kUser, absl::StrCat("uid:", caller.uid),
+               {owner ? api::Peer::kOwner : api::Peer::kUser, id == unmapped ? "" : "uid:" + id,
                 caller.uid, owner && SharesOurMounts(caller.pid)},
                caller.pid});
   }

@@ -99,11 +99,9 @@ class FilesCallReactor : public FilesReactor, public files::Conversation {
     }
     reading_ = true;
     StartRead(&incoming_);
-    if (!changed_.wait_for(
-            mutex_, absl::ToChronoMilliseconds(std::min(endpoint_.client_timeout, absl::Hours(24))),
-            [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-              return (!reading_ && !writing_) || ended_;
-            })) {
+    if (!changed_.wait_for(mutex_, Patience(), [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+          return (!reading_ && !writing_) || ended_;
+        })) {
       broken_ = true;
       return ClientIsSilent(outgoing_.has_lease());
     }
@@ -112,6 +110,10 @@ class FilesCallReactor : public FilesReactor, public files::Conversation {
   }
 
  private:
+  std::chrono::milliseconds Patience() const {
+    return absl::ToChronoMilliseconds(std::min(endpoint_.client_timeout, absl::Hours(24)));
+  }
+
   void OnReadDone(bool ok) override {
     MutexLock lock(mutex_);
     reading_ = false;
@@ -163,6 +165,10 @@ class FilesCallReactor : public FilesReactor, public files::Conversation {
     MutexLock lock(mutex_);
     ended_ = true;
     changed_.notify_all();
+    // A job that this call has left may just have sent a question. Never so on a thread of gRPC's.
+    changed_.wait_for(mutex_, Patience(), [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return !writing_ || broken_ || !reply.ok();
+    });
     if (writing_ && reply.ok())
       reply = absl::DeadlineExceededError("the client has stopped reading");
     if (reply.ok()) outgoing_ = *std::move(reply);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
-#include <poll.h>
+#include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -14,7 +14,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "base/counter.h"
 #include "base/file_system.h"
 
 namespace cujit::toolkit {
@@ -32,20 +31,29 @@ bool CanBeWatched(const std::string& folder) {
 
 }  // namespace
 
-PathWatch::PathWatch() : events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
+PathWatch::PathWatch() : events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
+  for (Poller& poller : pollers_) {
+    poller.set.Reset(epoll_create1(EPOLL_CLOEXEC));
+    poller.mounts.Reset(open("/proc/self/mounts", O_RDONLY | O_CLOEXEC));
+    epoll_event changes = {.events = EPOLLIN};
+    epoll_event mounts = {.events = EPOLLPRI};
+    if (epoll_ctl(poller.set.get(), EPOLL_CTL_ADD, events_.get(), &changes) != 0 ||
+        epoll_ctl(poller.set.get(), EPOLL_CTL_ADD, poller.mounts.get(), &mounts) != 0)
+      events_.Reset();
+  }
+}
 
 uint64_t PathWatch::Epoch() {
-  MountWatch& mounts = mount_watches_[ThreadNumber() % mount_watches_.size()];
-  const MutexLock mounts_lock(mounts.mutex);
-  pollfd sources[] = {{.fd = events_.get(), .events = POLLIN},
-                      {.fd = mounts.table.get(), .events = POLLPRI}};
+  Poller& poller = pollers_.OfThisThread();
+  const MutexLock poller_lock(poller.mutex);
+  epoll_event ready[2] = {};
   // The state is read after the poll, so it shows any events that another thread has taken before.
-  if (poll(sources, 2, 0) == 0) {
+  if (epoll_wait(poller.set.get(), ready, 2, 0) <= 0) {
     if (const uint64_t state = state_; state % 2 == 0) return state / 2;
   }
   const MutexLock lock(mutex_);
   uint64_t epoch = state_++ / 2;
-  if (DrainEvents() || sources[1].revents != 0) {
+  if (DrainEvents() || ((ready[0].events | ready[1].events) & EPOLLPRI) != 0) {
     ++epoch;
     watches_.clear();
     folders_.clear();

@@ -1,10 +1,8 @@
 #ifndef CUJIT_SERVER_TOOLKIT_PATH_WATCH_H_
 #define CUJIT_SERVER_TOOLKIT_PATH_WATCH_H_
 
-#include <fcntl.h>
 #include <cstdint>
 
-#include <array>
 #include <atomic>
 #include <string>
 #include <string_view>
@@ -40,11 +38,13 @@ class PathWatch {
     absl::flat_hash_set<std::string> patterns;
   };
 
-  // Polling the table of mounts reports a change only once, so no two threads may do it at a time
-  // through one descriptor. Threads are spread over several.
-  struct alignas(64) MountWatch {
+  // An epoll set of the inotify events and the table of mounts. While neither is ready, asking it
+  // touches nothing that the other sets share.
+  struct Poller {
+    // The table reports a change only once, so no two threads may ask at a time.
     Mutex mutex;
-    const UniqueFd table ABSL_GUARDED_BY(mutex){open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)};
+    UniqueFd set;
+    UniqueFd mounts;
   };
 
   // Moves `real` on from the folder it names, by `path`. Empty when the path leads nowhere.
@@ -54,8 +54,9 @@ class PathWatch {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool DrainEvents() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const UniqueFd events_;
-  std::array<MountWatch, 16> mount_watches_;
+  // Not valid if nothing can be watched.
+  UniqueFd events_;
+  Sharded<Poller> pollers_;
   // Twice the epoch, and one more while events that have been read may not yet have raised it.
   alignas(64) std::atomic<uint64_t> state_ = 2;
   Mutex mutex_;

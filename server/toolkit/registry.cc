@@ -63,6 +63,13 @@ std::string KeyOf(const Registry::Query& query) {
                        : "guest " + query.choice.name();
 }
 
+std::shared_ptr<const Inventory> CountedApart(const std::shared_ptr<const Inventory>& inventory) {
+  struct alignas(64) Holder {
+    std::shared_ptr<const Inventory> inventory;
+  };
+  return {std::make_shared<const Holder>(inventory), inventory.get()};
+}
+
 void AddLibrary(std::string_view tool, const std::string& path, worker::Setup& setup) {
   if (path.empty()) return;
   worker::LibraryPath& library = *setup.add_libraries();
@@ -247,19 +254,19 @@ std::optional<Registry::Found> Registry::Peek(const Query& query) {
   if (known == known_.end() || known->second.basis.epoch != epoch ||
       !known->second.basis.unwatched.empty())
     return std::nullopt;
-  return known->second.found;
+  return known->second.found.OfThisThread();
 }
 
 std::optional<Registry::Found> Registry::Recheck(const std::string& key, uint64_t epoch) {
   ReaderLock lock(mutex_);
   const auto row = known_.find(key);
   if (row == known_.end() || row->second.basis.epoch != epoch) return std::nullopt;
-  const Known known = row->second;
+  const std::vector<Unwatched> unwatched = row->second.basis.unwatched;
+  const Found found = row->second.found.OfThisThread();
   lock.Unlock();
-  const bool unchanged = std::ranges::all_of(known.basis.unwatched, [](const Unwatched& file) {
-    return FileStamp::Of(file.path) == file.stamp;
-  });
-  return unchanged ? std::optional(known.found) : std::nullopt;
+  const bool unchanged = std::ranges::all_of(
+      unwatched, [](const Unwatched& file) { return FileStamp::Of(file.path) == file.stamp; });
+  return unchanged ? std::optional(found) : std::nullopt;
 }
 
 Registry::Found Registry::Get(const Query& query) {
@@ -276,7 +283,9 @@ Registry::Found Registry::Get(const Query& query) {
       std::ranges::all_of(basis.unwatched, &FileStamp::Settled, &Unwatched::stamp)) {
     const WriterLock lock(mutex_);
     if (known_.size() >= kMaxRemembered) known_.clear();
-    known_[key] = {std::move(basis), found};
+    Known& known = known_[key];
+    known.basis = std::move(basis);
+    for (Found& shard : known.found) shard = status.ok() ? Found(CountedApart(inventory)) : status;
   }
   return found;
 }

@@ -69,7 +69,8 @@ class Registry {
   };
   struct Known {
     Basis basis;
-    Found found;
+    // The same answer in each, with a count of references of its own.
+    Sharded<Found> found;
   };
   struct Examined {
     std::vector<FileStamp> stamps;

@@ -6,10 +6,10 @@
 
 namespace cujit::worker {
 
-// The worker defines mmap and malloc itself, for the sake of these two.
+// The worker defines mmap, the allocators and pthread_create itself, for the sake of these two.
 
-// Whether the system has refused this process memory since the last call. A compiler may word that
-// as an error in its input, which must not be cached.
+// Whether the system has refused this process memory or a thread since the last call. A compiler
+// may word that as an error in its input, which must not be cached.
 bool TakeAllocationFailure();
 
 // From now on, a mapping of exactly this size goes to this address if that is free.

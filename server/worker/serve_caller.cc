@@ -44,6 +44,7 @@ int ServeCaller(BackendLoader load, const std::string& library,
   if (!backend.ok() || (*backend)->Describe(false).build_id() != job.action().tool_build() ||
       !(*backend)->Prepare().ok())
     return 1;
+  SendHandIn(socket, {});  // It tells the drop-in that a worker can run here.
 
   // Each file is handed in as it is read, so that requests with other files need not wait.
   absl::flat_hash_map<std::string, FileReply> replies;

@@ -38,7 +38,9 @@ void Limit(const Setup& setup) {
   Lower(RLIMIT_CORE, 0);
   // A GPU's driver maps far more than it uses.
   if (setup.memory_limit() != 0 && !setup.uses_gpu()) {
+#ifndef __SANITIZE_ADDRESS__  // Its shadow memory is over any limit.
     Lower(RLIMIT_DATA, setup.memory_limit());
+#endif
     Lower(RLIMIT_STACK, setup.memory_limit());  // Compilers raise their stack to the hard limit.
   }
 }

@@ -60,8 +60,10 @@ void Footprint() {
 void InFlight() {
   constexpr int kLimitMiB = 256;
   constexpr int kRequestMiB = 8;
+  // The two limits are in the proportion of their defaults.
   for (const bool local : {false, true}) {
     const Daemon daemon({.flags = {absl::StrFormat("--max-bytes-in-flight=%dM", kLimitMiB),
+                                   absl::StrFormat("--max-message-size=%dM", kLimitMiB / 8),
                                    "--workers=1", "--client-timeout=10m"},
                          .local = local});
     testing::Stream has_the_worker(daemon.socket(), testing::Request({"#include \"/a.h\"\n"}), {});

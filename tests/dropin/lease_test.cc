@@ -93,6 +93,16 @@ TEST_F(LackingTheBuild, AProgramThatIsKilledTakesItsWorkerWithIt) {
   EXPECT_TRUE(daemon.Reaches([](const v1::WorkerStats& now) { return now.waiting() == 0; }));
 }
 
+TEST_F(LackingTheBuild, CompilesThatAWorkerGivesUpDoNotEndLeasing) {
+  files.Write("refused.cu", "#if __has_include(\"/dev/null\")\n#endif\n");
+  Words steps(5, "compile=refused.cu");
+  steps.emplace_back("compile=k.cu");
+  const Outcome outcome = Execute(Contained(Caller(steps)));
+  EXPECT_EQ(outcome.out, Execute(Plain(Caller(steps))).out);
+  EXPECT_EQ(daemon.Stats().leases().granted(), 6);
+  EXPECT_EQ(daemon.Stats().leases().handed_in(), 1);
+}
+
 TEST_F(LackingTheBuild, WithAWorkerThatCannotRunTheProgramCompilesByItself) {
   Words program = with_header;
   program.insert(program.begin(), {"env", "CUJIT_WORKER=/bin/false"});

@@ -66,7 +66,7 @@ TEST_F(Running, PrintedSettingsDoTheSameInAJobScript) {
 // CuPy links with the libcudadevrt.a that it finds from there.
 TEST_F(Running, TheToolkitIsStillBesideTheLoadedLibrary) {
   const std::string script =
-      "root=$(dirname \"$(dirname \"$(realpath \"$LD_PRELOAD\")\")\"); ls "
+      "root=$(dirname \"$(dirname \"$(realpath \"${LD_PRELOAD##*:}\")\")\"); ls "
       "\"$root/lib/libcudadevrt.a\" \"$root/include/cuda_fp16.h\" -L";
   const Outcome outcome = Execute(Served({"sh", "-c", script}));
   EXPECT_EQ(outcome.status, 0) << outcome.err;

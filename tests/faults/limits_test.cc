@@ -172,9 +172,6 @@ TEST(Limits, TimeEndsRunawayTemplatesAndMacros) {
 }
 
 TEST(Limits, MemoryEndsRunawayTemplatesAndHugeData) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "a sanitizer's shadow memory is over any limit";
-#endif
   const Daemon daemon({.flags = {"--worker-memory=150M", "--workers=2"}});
   Stalled beside(daemon, "");
   for (const char* source : {kRunawayTemplate, "__device__ char table[1 << 30] = {1};"}) {

@@ -154,6 +154,21 @@ TEST_F(HandedIn, ServesNoOtherUserAndMakesNoneWait) {
   }
 }
 
+TEST_F(HandedIn, IsRefusedFromUsersThatTheDaemonsNamespaceCannotTellApart) {
+  const std::string dir = files() / "contained";
+  const Child contained(
+      {.arguments = {"setpriv", absl::StrCat("--regid=", kGroup), "--clear-groups", "unshare",
+                     "--map-root-user", *tree / "bin/cujitd", "--dir", dir, "--group=0"}});
+  ASSERT_TRUE(Eventually([&] {
+    return absl::StrContains(contained.Errors(), " serves ") || !IsAlive(contained.pid());
+  }));
+  if (contained.Errors().starts_with("unshare:")) GTEST_SKIP() << contained.Errors();
+  Stream alice = Ask(kAlice, dir + "/local.sock", LookUpOf("a"));
+  EXPECT_TRUE(Contains(NextOf(alice), "this connection has none"));
+  Stream owner = Ask(0, dir + "/local.sock", LookUpOf("a"));
+  EXPECT_EQ(NextOf(owner), "lease");
+}
+
 TEST_F(HandedIn, ByATrustedUserServesEveryone) {
   daemon.emplace(Daemon::Options{
       .flags = {absl::StrCat("--group=", kGroup), absl::StrCat("--trust-user=", kAlice)}});

@@ -39,9 +39,14 @@ std::string StatusOf(pid_t pid) {
 Child::Child(const Command& command) : out_(MemoryFile()), err_(MemoryFile()) {
   const UniqueFd in = MemoryFile(command.input);
   std::vector<std::string> environment = command.environment;
-  if (std::ranges::none_of(environment, [](const auto& row) { return row.starts_with("PATH="); })) {
-    environment.emplace_back("PATH=/usr/bin:/bin");
-  }
+  const auto add_default = [&](const std::string& name, const std::string& value) {
+    const auto sets_it = [&](const std::string& row) { return row.starts_with(name + "="); };
+    if (!value.empty() && std::ranges::none_of(environment, sets_it))
+      environment.push_back(name + "=" + value);
+  };
+  add_default("PATH", "/usr/bin:/bin");
+  // tools/sanitize.sh sets these, so that any program can load an instrumented drop-in.
+  for (const char* name : {"LD_PRELOAD", "ASAN_OPTIONS"}) add_default(name, GetEnv(name));
   const absl::StatusOr<pid_t> pid = Spawn(
       {.arguments = command.arguments,
        .environment = environment,

@@ -54,6 +54,19 @@ std::string ObstacleTo(const v1::CompileRequest& request, Daemon::Options option
   return OneLine(daemon.Stats().pch().not_made());
 }
 
+TEST(Pch, OutlivesAnErrorWhoseLogPointsIntoIt) {
+  const Daemon daemon;
+  const Daemon plain({.flags = {"--pch-memory=0"}});
+  for (const char* rest : {"int a();", "int b();", "int c();\n#define A 2\noops", "int d();"}) {
+    const v1::CompileRequest request =
+        Request({absl::StrCat("#define A 1\n#include <cuda_fp16.h>\n__device__ ", rest)});
+    EXPECT_EQ(daemon.Compile(request)->log(), plain.Compile(request)->log());
+  }
+  v1::PchStats stats = daemon.Stats().pch();
+  stats.clear_size_bytes();
+  EXPECT_EQ(OneLine(stats), "built: 1 used: 2");
+}
+
 TEST(Pch, StatsSayWhyNoneIsMade) {
   EXPECT_EQ(ObstacleTo(Including(kHeader, "1"), {.toolkits = {OtherToolkit("conda-12.4")}}),
             "old_nvrtc: 1");

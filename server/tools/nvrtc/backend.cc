@@ -130,6 +130,7 @@ class Nvrtc : public worker::Backend {
       outcome.set_error(verbatim ? "with these flags NVRTC gives what a reply cannot hold"
                                  : absl::StrCat("with these flags, NVRTC's output for ", name,
                                                 " is not ", formats::Describe(call.output)));
+      result.set_doubtful(!console.empty());
     } else {
       cuda::AddOutput(cuda::kLoweredNames, absl::StrJoin(symbols, "\n"), outcome);
     }

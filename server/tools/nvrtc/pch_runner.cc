@@ -99,7 +99,7 @@ bool NamesThePrefix(const v1::Outcome& outcome) {
 bool IsWordedRight(const v1::Action& action, const worker::Result& failure) {
   const std::string& log = failure.outcome().log();
   return failure.attachment_used() && !failure.doubtful() &&
-         !absl::StrContains(log, worker::kAttachmentPath) &&
+         !absl::StrContains(log, worker::kAttachmentPath) && !NamesThePrefix(failure.outcome()) &&
          (HasIncludeFolder(action) || !absl::StrContains(log, "open source file"));
 }
 
