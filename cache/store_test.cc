@@ -144,14 +144,14 @@ TEST_F(StoreTest, WorksAgainWhicheverFileIsTruncatedOrLost) {
 TEST_F(StoreTest, LeavesANewerFormatUntouched) {
   ASSERT_TRUE(Put(1));
   store.reset();
-  EXPECT_EQ(testing::Slurp(folder / "FORMAT"), "cujit store 1\n");
-  folder.Write("FORMAT", "cujit store 2\n");
+  EXPECT_EQ(testing::Slurp(folder / "FORMAT"), "cujit store 2\n");
+  folder.Write("FORMAT", "cujit store 3\n");
   const auto before = Files();
   Open();
   EXPECT_FALSE(Holds(1));
   EXPECT_FALSE(Put(2));
   EXPECT_FALSE(store->Clear().ok());
-  EXPECT_THAT(store->GetStats().problem, ::testing::HasSubstr("has format 2"));
+  EXPECT_THAT(store->GetStats().problem, ::testing::HasSubstr("has format 3"));
   store.reset();
   EXPECT_TRUE(Files() == before);
 }
