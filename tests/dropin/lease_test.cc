@@ -94,7 +94,7 @@ TEST_F(LackingTheBuild, AProgramThatIsKilledTakesItsWorkerWithIt) {
 }
 
 TEST_F(LackingTheBuild, CompilesThatAWorkerGivesUpDoNotEndLeasing) {
-  files.Write("refused.cu", "#if __has_include(\"/dev/null\")\n#endif\n");
+  files.Write("refused.cu", "#if __has_include(\"/dev/zero\")\n#endif\n");
   Words steps(5, "compile=refused.cu");
   steps.emplace_back("compile=k.cu");
   const Outcome outcome = Execute(Contained(Caller(steps)));
