@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <cerrno>
@@ -30,6 +31,13 @@ absl::Status MakeWritableFolder(const fs::path& path) {
   return absl::OkStatus();
 }
 
+// False on NFS without its lock service, and on Lustre unless it is mounted with `flock`.
+bool HasLocks(const DaemonFolder& folder) {
+  const UniqueFd probe(open(folder.start_lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  return flock(probe.get(), LOCK_SH | LOCK_NB) == 0 ||
+         (errno != ENOLCK && errno != ENOSYS && errno != EOPNOTSUPP);
+}
+
 // Named after the host, since a home folder is often shared by the nodes of a cluster. The socket
 // is here too, not in XDG_RUNTIME_DIR: a login shell and a batch job must find the same daemon.
 fs::path CacheFolder() {
@@ -43,10 +51,10 @@ fs::path CacheFolder() {
 
 }  // namespace
 
-absl::StatusOr<std::string> TemporaryFolder() {
+absl::StatusOr<std::string> TemporaryFolder(std::string_view suffix) {
   fs::path base = GetEnv("TMPDIR");
   if (!base.is_absolute()) base = "/tmp";
-  fs::path path = base / absl::StrCat("cujit-", geteuid());
+  fs::path path = base / absl::StrCat("cujit-", geteuid(), suffix);
   CUJIT_RETURN_IF_ERROR(MakeWritableFolder(path));
   // Anyone can create this name first.
   struct stat info;
@@ -67,7 +75,8 @@ absl::StatusOr<DaemonFolder> DaemonFolder::Open(const std::string& path) {
     CUJIT_RETURN_IF_ERROR(MakeWritableFolder(folder));
     return DaemonFolder(folder);
   }
-  if (const fs::path cache = CacheFolder(); !cache.empty() && MakeWritableFolder(cache).ok()) {
+  if (const fs::path cache = CacheFolder();
+      !cache.empty() && MakeWritableFolder(cache).ok() && HasLocks(DaemonFolder(cache))) {
     return DaemonFolder(cache);
   }
   CUJIT_ASSIGN_OR_RETURN(const std::string temporary, TemporaryFolder());

@@ -15,11 +15,15 @@ inline constexpr size_t kDefaultMaxMessageBytes = size_t{256} << 20;
 inline constexpr char kReadyReport[] = "ready";
 inline constexpr char kFolderTakenReport[] = "taken";
 
+// Set to 1 for a daemon that a client starts, as opposed to a person or a service manager.
+inline constexpr char kAutomaticVariable[] = "CUJIT_AUTOMATIC";
+
 // The one folder where a daemon keeps everything, and so where its clients find it.
 class DaemonFolder {
  public:
-  // `path` if not empty, else CUJIT_DIR, else cujit/HOSTNAME in the user's cache folder, else
-  // cujit-UID in the temporary folder. Creates it, private to the user, if it is missing.
+  // `path` if not empty, else CUJIT_DIR, else cujit/HOSTNAME in the user's cache folder if files
+  // can be locked there, else cujit-UID in the temporary folder. Creates it, private to the user,
+  // if it is missing.
   static absl::StatusOr<DaemonFolder> Open(const std::string& path);
 
   const std::string& path() const { return path_; }
@@ -38,8 +42,8 @@ class DaemonFolder {
   std::string path_;
 };
 
-// cujit-UID in the temporary folder, once it is known to be the user's own.
-absl::StatusOr<std::string> TemporaryFolder();
+// cujit-UID and the suffix, in the temporary folder, once it is known to be the user's own.
+absl::StatusOr<std::string> TemporaryFolder(std::string_view suffix = "");
 
 // A name for a socket's path that fits a sockaddr_un and needs no escaping in a URI, however long
 // or odd the folder is. The name is good while this object lives.

@@ -23,6 +23,9 @@ struct FileStamp {
   // Two writes close together can leave the same stamp, so it vouches only for an older file.
   bool Settled() const;
 
+  bool IsSameFile(const FileStamp& other) const {
+    return device == other.device && inode == other.inode;
+  }
   bool operator==(const FileStamp&) const = default;
 
   uint64_t device = 0;

@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "base/files.h"
 
 namespace cujit::cache {
@@ -21,6 +22,8 @@ namespace fs = std::filesystem;
 constexpr std::chrono::seconds kMaintenancePeriod{5};
 // How long a write waits for space to come back before it is dropped.
 constexpr std::chrono::seconds kLongestWaitForSpace{2};
+// A daemon whose files have been removed notices that within a second, and drains for another.
+constexpr absl::Duration kLongestWaitForPredecessor = absl::Seconds(3);
 // Divisors of the limit. The disk also holds what a compaction is rewriting, and the sum must stay
 // under twice the limit.
 constexpr uint64_t kGarbageToCollect = 8;
@@ -73,6 +76,9 @@ Store::Options FittedToTheDisk(Store::Options options) {
 
 Store::Store(Options options) : options_(FittedToTheDisk(std::move(options))) {
   const MutexLock lock(mutex_);
+  for (const absl::Time end = absl::Now() + kLongestWaitForPredecessor;
+       absl::IsAborted(HeldFolder::Hold(options_.path).status()) && absl::Now() < end;)
+    absl::SleepFor(absl::Milliseconds(20));
   Reopen(/*wipe=*/false);
   maintainer_ = std::thread(&Store::Maintain, this);
 }
@@ -93,11 +99,12 @@ absl::Status Store::OpenTable(bool wipe) {
   table_ = nullptr;
   open_table_.reset();
   ++openings_;
-  std::error_code error;
-  fs::create_directories(options_.path, error);
-  CUJIT_RETURN_IF_ERROR(ClaimFormat(options_.path));
-  const std::string database = options_.path + "/db";
+  folder_ = {};
+  CUJIT_ASSIGN_OR_RETURN(folder_, HeldFolder::Hold(options_.path));
+  CUJIT_RETURN_IF_ERROR(ClaimFormat(folder_.alias()));
+  const std::string database = folder_.alias() + "/db";
   if (wipe) {
+    std::error_code error;
     options_.on_reset();
     fs::remove_all(database, error);
     if (error) return absl::ErrnoToStatus(error.value(), "cannot remove " + database);
@@ -116,9 +123,11 @@ void Store::Reopen(bool wipe) {
   if (status.ok()) status = MakeRoom(0);  // The limit may be lower than last time.
   if (absl::IsDataLoss(status) && !wipe) {
     ++damaged_reads_;
-    LOG(WARNING) << "The store is damaged and starts again empty: " << status.message();
+    LOG(WARNING) << "The store is damaged and starts again empty: "
+                 << folder_.Readable(status).message();
     status = OpenTable(/*wipe=*/true);
   }
+  status = folder_.Readable(status);
   if (!status.ok() && status.code() != problem_.code()) {
     LOG(WARNING) << "Compiling without a store: " << status.message();
   }
@@ -128,8 +137,8 @@ void Store::Reopen(bool wipe) {
 
 void Store::Fail(const absl::Status& status) {
   if (status.ok() || absl::IsDataLoss(problem_)) return;
-  if (problem_.ok()) LOG(WARNING) << "The store failed and will be reopened: " << status.message();
-  problem_ = status;
+  const bool was_ok = std::exchange(problem_, folder_.Readable(status)).ok();
+  if (was_ok) LOG(WARNING) << "The store failed and will be reopened: " << problem_.message();
   // Mended at once, so that the compile which follows this miss is kept.
   if (absl::IsDataLoss(status) && !collecting_) Reopen(/*wipe=*/true);
 }

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "base/mutex.h"
+#include "cache/held_folder.h"
 #include "cache/lru_table.h"
 
 namespace cujit::cache {
@@ -80,6 +81,7 @@ class Store {
 
   Mutex mutex_ ABSL_ACQUIRED_BEFORE(table_mutex_);  // Serialises changes.
   CondVar changed_;
+  HeldFolder folder_ ABSL_GUARDED_BY(mutex_);
   LruTable* table_ ABSL_GUARDED_BY(mutex_) = nullptr;  // The writer's view of `open_table_`.
   absl::Status problem_ ABSL_GUARDED_BY(mutex_);
   uint64_t evictions_ ABSL_GUARDED_BY(mutex_) = 0;

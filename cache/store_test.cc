@@ -141,6 +141,33 @@ TEST_F(StoreTest, WorksAgainWhicheverFileIsTruncatedOrLost) {
   }
 }
 
+TEST(HeldFolder, IsOneHoldersAndStaysItsOwnWhenItIsMoved) {
+  const testing::Scratch parent;
+  const absl::StatusOr<HeldFolder> held = HeldFolder::Hold(parent / "store");
+  ASSERT_TRUE(held.ok());
+  EXPECT_TRUE(absl::IsAborted(HeldFolder::Hold(parent / "store").status()));
+  std::filesystem::rename(parent / "store", parent / "aside");
+  EXPECT_TRUE(HeldFolder::Hold(parent / "store").ok());
+  ASSERT_TRUE(ReplaceFile(held->alias() + "/file", "text").ok());
+  EXPECT_EQ(testing::Slurp(parent / "aside/file"), "text");
+  EXPECT_TRUE(std::filesystem::is_empty(parent / "store"));
+  EXPECT_EQ(held->Readable(absl::InternalError("in " + held->alias())).message(),
+            "in " + parent / "store");
+}
+
+TEST(Store, WritesNothingIntoASuccessorAfterItsFolderIsMoved) {
+  const testing::Scratch parent;
+  Store old({.path = parent / "store", .max_bytes = 1 << 20});
+  std::filesystem::rename(parent / "store", parent / "aside");
+  std::filesystem::create_directories(parent / "store/db");
+  for (uint32_t i = 0; i < 100; ++i) {
+    const std::string bytes = testing::Noise(20'000, i);
+    ASSERT_TRUE(old.Put({{Record{"a" + std::to_string(i), bytes}}}));
+  }
+  old.Settle();
+  EXPECT_TRUE(std::filesystem::is_empty(parent / "store/db"));
+}
+
 TEST_F(StoreTest, LeavesANewerFormatUntouched) {
   ASSERT_TRUE(Put(1));
   store.reset();

@@ -25,7 +25,7 @@ libraries_of() { ldd "$@" | grep -F "=> $env/" | awk '{print $1}' | sort -u; }
 add_programs() {
   local program library
   for program in "${programs[@]}"; do put 755 "${program%/*}" "deploy/$program"; done
-  put 755 libexec/cujit deploy/libexec/cujit/libnvrtc.so.*
+  put 755 libexec/cujit deploy/libexec/cujit/*.so
   put 755 lib/cujit client/cpp/libcujit_client.so
   for library in $(libraries_of "${programs[@]/#/deploy/}" client/cpp/libcujit_client.so); do
     put 755 lib/cujit "$env/lib/$library"
@@ -35,11 +35,11 @@ add_programs() {
 make_relocatable() (
   cd "$stage"
   # In this order: strip damages what patchelf has rewritten.
-  "$env/bin/$triple-strip" --strip-unneeded "${programs[@]}" lib/cujit/* libexec/cujit/libnvrtc.so.*
+  "$env/bin/$triple-strip" --strip-unneeded "${programs[@]}" lib/cujit/* libexec/cujit/*.so
   # An RPATH, not a RUNPATH, so that LD_LIBRARY_PATH cannot swap in another Protobuf.
   "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/../lib/cujit" bin/*
   "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/../../lib/cujit" libexec/cujit/cujit-worker
-  "$env/bin/patchelf" --remove-rpath libexec/cujit/libnvrtc.so.*
+  "$env/bin/patchelf" --remove-rpath libexec/cujit/*.so
   "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN" lib/cujit/*
   # OpenSSL would load its settings and modules from the builder's folder, which on another machine
   # may be anyone's. The new name is as long as the old.
@@ -55,7 +55,7 @@ END
 add_client_kit() {
   local version needed
   put 644 include/cujit/client/cpp client/cpp/{client,options}.h
-  put 644 include/cujit/cujit/v1 proto/cujit/v1/{action,capabilities,code,compile,daemon,explain,files,options}.pb.h
+  put 644 include/cujit/cujit/v1 proto/cujit/v1/{action,calls,capabilities,code,compile,daemon,explain,files,options}.pb.h
   cp -RL --no-preserve=mode "$env"/include/{absl,google,utf8_*.h} "$stage/include/cujit/"
 
   # A linker script, so that -lcujit also names what those headers' inline code calls, and a
@@ -84,4 +84,4 @@ add_shared_files
 # New files, not new contents, since a daemon may be running from the old ones.
 mkdir -p "$prefix"
 cp -R --remove-destination "$stage"/* "$prefix/"
-echo "Installed $prefix/bin/cujit. A daemon that is already running serves on until \`cujit stop\`."
+echo "Installed $prefix/bin/cujit. If a daemon is still running from before, \`cujit stop\` ends it."

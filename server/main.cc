@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/version.h"
 #include "server/flags.h"
+#include "server/independence.h"
 #include "server/log.h"
 
 #include "server/service.h"
@@ -68,17 +69,18 @@ sigset_t PrepareProcess() {
 }
 
 // Returns why the daemon should stop.
-std::string AwaitEnd(const sigset_t& stop_signals, Service& service, absl::Duration idle_timeout,
-                     const UniqueFd& lock) {
+std::string AwaitEnd(const sigset_t& stop_signals, Service& service, absl::Duration idle_timeout) {
   constexpr absl::Duration kTick = absl::Seconds(1);
   for (uint64_t ticks = 1, quiet_ticks = 0;; ++ticks) {
     const timespec wait = absl::ToTimespec(std::min(kTick, idle_timeout));
-    if (sigtimedwait(&stop_signals, nullptr, &wait) > 0) return "asked to stop";
+    const bool asked = sigtimedwait(&stop_signals, nullptr, &wait) > 0;
+    if (const std::string gone = service.WhatHasGone(); !gone.empty()) {
+      service.MakeWay();
+      return gone + " was removed or replaced";
+    }
+    if (asked) return "asked to stop";
     const absl::Duration idle = service.IdleFor();
     if (idle >= idle_timeout && !service.HasClients()) return "idle";
-    // No client can reach it any more, and the next one would start a second daemon.
-    if (struct stat info; fstat(lock.get(), &info) == 0 && info.st_nlink == 0)
-      return "its folder was removed";
     service.Trim();
     // At the start of a quiet spell, and now and again, since a busy daemon never has one.
     quiet_ticks = idle >= kTick ? quiet_ticks + 1 : 0;
@@ -99,13 +101,15 @@ absl::Status Serve(const DaemonFlags& flags, UniqueFd& ready) {
   ready.Reset();
   TellServiceManager("READY=1");
 
-  const std::string reason = AwaitEnd(stop_signals, *service, flags.idle_timeout, lock);
+  const std::string reason = AwaitEnd(stop_signals, *service, flags.idle_timeout);
   LOG(INFO) << "Draining: " << reason;
   TellServiceManager("STOPPING=1");
   return absl::OkStatus();
 }
 
 int Main(int argc, char** argv) {
+  // First, since the defaults of the flags count the CPUs.
+  if (!GetEnv(kAutomaticVariable).empty()) ShedTheStartersLimits();
   const std::variant<DaemonFlags, int> parsed = ParseDaemonFlags(argc, argv);
   const auto* flags = std::get_if<DaemonFlags>(&parsed);
   if (flags == nullptr) return *std::get_if<int>(&parsed);

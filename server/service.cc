@@ -137,6 +137,10 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(const DaemonFlags& flags
   }
   if (access(options.workers.program.c_str(), X_OK) != 0)
     return ErrnoError("cannot run " + options.workers.program);
+  if (!GetEnv(kAutomaticVariable).empty())
+    service->worker_program_ = FileStamp::Of(options.workers.program);
+  service->lock_path_ = folder.daemon_lock();
+  service->lock_ = FileStamp::Of(folder.daemon_lock());
   options.fleet = service->fleet_.get();
   options.on_stop = std::move(on_stop);
   options.on_answered = [metrics = service->metrics_.get()](const api::Answered& answered) {
@@ -164,17 +168,36 @@ absl::Status Service::StartServers(const DaemonFlags& flags, const DaemonFolder&
     absl::StrAppend(&addresses_, " and http://", WithPort(flags.metrics, port), "/metrics");
   }
   local_server_ = std::make_unique<rpc::LocalServer>(*daemon_, limits);
-  CUJIT_ASSIGN_OR_RETURN(
-      listeners_.emplace_back(),
-      rpc::Listener::Open(folder.local_socket(), group, [this](rpc::AcceptedSocket client) {
-        local_server_->Add(std::move(client));
-      }));
-  CUJIT_ASSIGN_OR_RETURN(
-      listeners_.emplace_back(),
-      rpc::Listener::Open(folder.socket(), group, [this](rpc::AcceptedSocket client) {
-        grpc_server_->Add(std::move(client));
-      }));
+  CUJIT_RETURN_IF_ERROR(Listen(folder.local_socket(), group,
+                               std::bind_front(&rpc::LocalServer::Add, local_server_.get())));
+  return Listen(folder.socket(), group, std::bind_front(&rpc::GrpcServer::Add, grpc_server_.get()));
+}
+
+absl::Status Service::Listen(const std::string& path, std::optional<gid_t> group,
+                             std::function<void(rpc::AcceptedSocket)> serve) {
+  const auto accept = [this, serve = std::move(serve)](rpc::AcceptedSocket client,
+                                                       const rpc::Listener& listener) {
+    if (!InstallHasGone()) return serve(std::move(client));
+    // The client tries again at once, and must then start a daemon of its own installation.
+    listener.Withdraw();
+    daemon_->options.on_stop();
+  };
+  CUJIT_ASSIGN_OR_RETURN(listeners_.emplace_back(), rpc::Listener::Open(path, group, accept));
   return absl::OkStatus();
+}
+
+bool Service::InstallHasGone() const {
+  return worker_program_ &&
+         !worker_program_->IsSameFile(FileStamp::Of(daemon_->options.workers.program));
+}
+
+std::string Service::WhatHasGone() const {
+  if (InstallHasGone()) return daemon_->options.workers.program;
+  if (!lock_.IsSameFile(FileStamp::Of(lock_path_))) return lock_path_;
+  for (const std::unique_ptr<rpc::Listener>& listener : listeners_) {
+    if (!listener->IsReachable()) return listener->path();
+  }
+  return "";
 }
 
 Service::~Service() {

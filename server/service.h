@@ -29,12 +29,26 @@ class Service {
   bool HasClients() { return local_server_->HasClients(); }
   void Trim() { daemon_->Trim(); }
 
+  // The path of a file without which clients cannot reach it, or would start a second daemon, or
+  // it cannot start a worker. Empty while they are all as they were.
+  std::string WhatHasGone() const;
+  // Makes the end quick, since clients are waiting for a successor.
+  void MakeWay() { drain_timeout_ = std::min(drain_timeout_, absl::Seconds(1)); }
+
  private:
   explicit Service(const DaemonFlags& flags) : drain_timeout_(flags.drain_timeout) {}
   absl::Status StartServers(const DaemonFlags& flags, const DaemonFolder& folder,
                             const rpc::Network& network);
 
-  const absl::Duration drain_timeout_;
+  bool InstallHasGone() const;
+  absl::Status Listen(const std::string& path, std::optional<gid_t> group,
+                      std::function<void(rpc::AcceptedSocket)> serve);
+
+  absl::Duration drain_timeout_;
+  std::string lock_path_;
+  FileStamp lock_;
+  // Unset unless the daemon is an automatic one.
+  std::optional<FileStamp> worker_program_;
   std::string addresses_;
   std::unique_ptr<cache::Fleet> fleet_;
   std::unique_ptr<rpc::Metrics> metrics_;

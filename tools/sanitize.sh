@@ -14,7 +14,7 @@ flags=("${@:2}")
 case $sanitizer in
 asan)
   programs=(//server:cujitd //client/cli:cujit //server/tools:cujit-worker)
-  drop_ins=(//client/dropin:libnvrtc.so.{12,13})
+  drop_ins=(//client/dropin:libcujit_dropin.so)
   units=(//base/... //cache/... //client/common/... //client/dropin:messages_test //server:cpus_test //server/{engine,files,formats,toolkit}/...)
   whole=(//tests:{caching,cli,engine,headers,lease,link,options}_test //tests:{engine,service}_test_local //tests/faults:{input,limits}_test //tests/network:fleet_test)
   ;;
@@ -43,7 +43,7 @@ run_tests() {
 put_in_tree() {
   local target
   for target; do
-    cp "$instrumented/$(tr : / <<<"$target")" "$(find "$tree" -name "${target#*:}")"
+    cp "$instrumented/$(tr : / <<<"$target")" "$(find "$tree" -type f -name "${target#*:}")"
   done
   chmod -R a+rx "$tree"
 }

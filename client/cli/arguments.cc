@@ -150,9 +150,11 @@ void AddFormat(CLI::App& app, const std::string& name, v1::Kind kind, const std:
   });
 }
 
+std::set<std::string> ServedTools() { return {"nvjitlink", "nvrtc", "nvvm"}; }
+
 void AddRun(CLI::App& app, Arguments& arguments) {
   CLI::App& sub = *app.add_subcommand(
-      "run", "Run a program, unchanged, with its NVRTC calls going to the daemon");
+      "run", "Run a program, unchanged, with its GPU compiles and links going to the daemon");
   sub.usage("cujit run [OPTIONS] -- COMMAND [ARGUMENT...]")
       ->footer("The exit status is the command's.");
   sub.preparse_callback([&](size_t) { arguments.command = Command::kRun; });
@@ -162,9 +164,26 @@ void AddRun(CLI::App& app, Arguments& arguments) {
   CLI::Option* record = sub.add_option("--record", arguments.record,
                                        "Save the requests and their headers, for cujit warm")
                             ->type_name("FILE");
-  sub.add_option("--nvrtc", arguments.nvrtc,
-                 "The libnvrtc.so that the program would load, where that is not found")
+  sub.add_option("--nvrtc", arguments.nvrtc, "Make the program use this libnvrtc.so")
       ->type_name("PATH");
+  const auto add_choice = [&](const std::string& flag, const std::string& help, bool keep) {
+    return sub
+        .add_option_function<std::vector<std::string>>(
+            flag,
+            [&arguments, keep](const std::vector<std::string>& named) {
+              arguments.tools = ServedTools();
+              std::erase_if(*arguments.tools, [&](const std::string& tool) {
+                return (std::ranges::count(named, tool) > 0) != keep;
+              });
+            },
+            help)
+        ->type_name("TOOL,...")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->transform(CLI::IsMember(ServedTools(), CLI::ignore_case));
+  };
+  add_choice("--only", "Serve only these", /*keep=*/true)
+      ->excludes(add_choice("--skip", "Serve all but these", /*keep=*/false));
   sub.add_flag("--print-env", arguments.print_env,
                "Print the variables that do the same, and run nothing")
       ->excludes(summary)
@@ -176,7 +195,7 @@ int TakeCommand(int argc, char** argv, Arguments& arguments) {
   if (argc < 2 || std::string_view(argv[1]) != "run") return argc;
   int end = 2;
   for (std::string_view word; end < argc && (word = argv[end]).starts_with('-') && word != "--";)
-    end += word == "--record" || word == "--nvrtc" ? 2 : 1;
+    end += word == "--record" || word == "--nvrtc" || word == "--only" || word == "--skip" ? 2 : 1;
   if (end < argc)
     arguments.inputs.assign(argv + end + (std::string_view(argv[end]) == "--" ? 1 : 0),
                             argv + argc);
@@ -276,6 +295,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
       });
   add(Command::kStats, "stats", "Show the daemon's counters");
   add(Command::kClear, "clear", "Empty the cache");
+  add(Command::kStart, "start", "Start the daemon, unless it is running");
   add(Command::kStop, "stop", "Stop the daemon, once it has finished its requests");
 }
 

@@ -1,6 +1,8 @@
 #ifndef CUJIT_CLIENT_CLI_ARGUMENTS_H_
 #define CUJIT_CLIENT_CLI_ARGUMENTS_H_
 
+#include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -24,6 +26,7 @@ enum class Command {
   kInspect,
   kStats,
   kClear,
+  kStart,
   kStop
 };
 
@@ -46,6 +49,8 @@ struct Arguments {
   bool summary = false;
   std::string record;
   std::string nvrtc;
+  // The tools to serve, if not all.
+  std::optional<std::set<std::string>> tools;
 };
 
 // Gives an exit status instead after --help, --version or a mistake, which it has printed.

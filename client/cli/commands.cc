@@ -110,6 +110,10 @@ class Runner {
         return Report(client_.GetStats(call_));
       case Command::kClear:
         return Report(client_.Clear(call_));
+      case Command::kStart: {
+        CUJIT_ASSIGN_OR_RETURN(const v1::GetStatsResponse stats, client_.GetStats(call_));
+        return Report<v1::DaemonInfo>(stats.daemon());
+      }
       case Command::kStop:
         return Report(client_.Stop(call_));
     }

@@ -1,21 +1,21 @@
 #ifndef CUJIT_CLIENT_CLI_PRELOAD_H_
 #define CUJIT_CLIENT_CLI_PRELOAD_H_
 
+#include <string>
+
 #include "absl/status/statusor.h"
-#include "client/common/nvrtc_search.h"
 
 namespace cujit::cli {
 
-// The NVRTC that a command would load, as far as that can be told without running it. It decides
-// only which drop-in is preloaded: each process then finds its own build of that major version.
-// With no command, it is what this environment's python3 would load.
-std::optional<common::NvrtcFile> NvrtcOfCommand(const std::vector<std::string>& command);
+// Where the worker and the drop-in are installed.
+std::string HelperFolder();
 
-// The drop-in to preload in place of `nvrtc`.
-//
-// CuPy looks for the rest of the toolkit beside the libnvrtc that it finds loaded. So this is, if
-// it can be, a copy in `folder` among links to that toolkit's files.
-absl::StatusOr<std::string> DropInFor(const common::NvrtcFile& nvrtc, const std::string& folder);
+// INVALID_ARGUMENT unless the path is that of a libnvrtc. Gives it as an absolute one.
+absl::StatusOr<std::string> CheckNvrtc(const std::string& path);
+
+// This process's LD_PRELOAD, followed by client/dropin/preload.c, and by `nvrtc` unless that is
+// empty.
+absl::StatusOr<std::string> PreloadList(const std::string& nvrtc);
 
 }  // namespace cujit::cli
 

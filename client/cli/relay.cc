@@ -12,6 +12,25 @@
 #include "proto/framing.h"
 
 namespace cujit::cli {
+namespace {
+
+// What a recording keeps of a request, if anything.
+std::optional<v1::RecordedCompile> WorkOf(const v1::LocalRequest& request) {
+  const v1::CompileWithFilesRequest& opening = request.compile_with_files();
+  v1::RecordedCompile work;
+  if (request.has_compile()) *work.mutable_request() = request.compile();
+  if (opening.has_compile()) *work.mutable_request() = opening.compile();
+  if (opening.look_up().has_calls()) *work.mutable_calls() = opening.look_up().calls();
+  return work.has_request() || work.has_calls() ? std::optional(std::move(work)) : std::nullopt;
+}
+
+bool HasSucceeded(const v1::LocalResponse& response) {
+  const v1::CompileWithFilesResponse& last = response.compile_with_files();
+  return response.compile().success() || last.result().success() ||
+         (last.has_looked_up() && last.looked_up().outcome().error().empty());
+}
+
+}  // namespace
 
 struct Relay::Line {
   explicit Line(UniqueFd given) : socket(std::move(given)) {}
@@ -65,10 +84,14 @@ void Relay::Accept() {
 
 absl::StatusOr<v1::LocalResponse> Relay::Pass(Line& line, v1::LocalRequest& request) {
   // A lease cannot be passed on, so the program compiles by itself instead.
+  if (request.compile_with_files().look_up().has_action())
+    return absl::UnimplementedError("`cujit run` cannot relay a lease");
   if (request.has_compile_with_files()) request.mutable_compile_with_files()->clear_lease_seconds();
   // With no session, every file passes this way.
-  const bool records = recorder_ != nullptr && request.compile_with_files().has_compile();
-  if (records) request.mutable_compile_with_files()->clear_session();
+  const std::optional<v1::RecordedCompile> recorded =
+      recorder_ == nullptr ? std::nullopt : WorkOf(request);
+  if (recorded && request.has_compile_with_files())
+    request.mutable_compile_with_files()->clear_session();
   std::map<std::string, v1::File> files;
   const auto answer = [&](const v1::FileQuery& query,
                           bool stranger) -> absl::StatusOr<v1::FileAnswer> {
@@ -80,14 +103,13 @@ absl::StatusOr<v1::LocalResponse> Relay::Pass(Line& line, v1::LocalRequest& requ
     if (!SendMessage(line.frames, question).ok() || !ReceiveMessage(line.frames, reply).ok())
       return absl::CancelledError("the program has gone");
     v1::FileAnswer& given = *reply.mutable_compile_with_files()->mutable_files();
-    for (int i = 0; records && i < std::min(query.paths_size(), given.files_size()); ++i)
+    for (int i = 0; recorded && i < std::min(query.paths_size(), given.files_size()); ++i)
       files[query.paths(i)] = given.files(i);
     return std::move(given);
   };
   absl::StatusOr<v1::LocalResponse> response =
       caller_.Call({request, answer, absl::InfiniteFuture(), line.stop.get_token()});
-  if (records && response.ok() && response->compile_with_files().result().success())
-    recorder_->Add(request.compile_with_files().compile(), files);
+  if (recorded && response.ok() && HasSucceeded(*response)) recorder_->Add(*recorded, files);
   return response;
 }
 

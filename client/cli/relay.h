@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/mutex.h"
-#include "client/cli/recording.h"
+#include "client/cli/recorder.h"
 #include "client/cpp/caller.h"
 
 namespace cujit::cli {

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "base/daemon_folder.h"
@@ -17,6 +18,7 @@
 #include "client/cli/child.h"
 #include "client/cli/preload.h"
 #include "client/cli/relay.h"
+#include "client/common/run_log.h"
 #include "client/common/system.h"
 
 namespace cujit::cli {
@@ -25,9 +27,8 @@ namespace {
 namespace fs = std::filesystem;
 using Settings = std::map<std::string, std::string>;
 
-// The local socket of the daemon to use. Empty if it has none on this node.
-std::string LocalSocket(const std::string& address, const DaemonFolder& folder) {
-  if (address.empty()) return folder.local_socket();
+// The local socket of the daemon at that address. Empty if it has none on this node.
+std::string LocalSocket(const std::string& address) {
   std::error_code ignored;
   const fs::path socket =
       SocketOf(address).empty() ? fs::path() : fs::absolute(SocketOf(address), ignored);
@@ -39,37 +40,35 @@ std::string LocalSocket(const std::string& address, const DaemonFolder& folder) 
              : "";
 }
 
-// An outer `cujit run` may have preloaded the drop-in of another major version.
-std::string PreloadList(const std::string& drop_in) {
-  std::string list;
-  for (const std::string& entry :
-       common::Split(absl::StrReplaceAll(GetEnv("LD_PRELOAD"), {{" ", ":"}}), ':')) {
-    if (!absl::StrContains(entry, "/libnvrtc.so.")) list += entry + ":";
-  }
-  return list + drop_in;
+// Whether this user owns the folder and can write to it.
+bool IsOwn(const fs::path& folder) {
+  struct stat info;
+  return stat(folder.c_str(), &info) == 0 && info.st_uid == geteuid() &&
+         access(folder.c_str(), W_OK) == 0;
 }
 
-absl::StatusOr<Settings> FindSettings(const Arguments& arguments,
-                                      const std::optional<common::NvrtcFile>& named) {
-  const std::optional<common::NvrtcFile> nvrtc = named ? named : NvrtcOfCommand(arguments.inputs);
-  if (!nvrtc) {
-    return absl::NotFoundError(
-        "no NVRTC 12 or 13 is in the program's site-packages, CONDA_PREFIX, library path, "
-        "CUDA_HOME or /usr/local/cuda. Name one with --nvrtc.");
-  }
+// Starts the user's own daemon if need be, and gives its local socket.
+absl::StatusOr<std::string> SocketOfOwnDaemon() {
   CUJIT_ASSIGN_OR_RETURN(const DaemonFolder folder, DaemonFolder::Open(""));
-  CUJIT_ASSIGN_OR_RETURN(const std::string drop_in, DropInFor(*nvrtc, folder.path()));
+  const absl::Status started = LinkToFolder({.deadline = absl::Now() + absl::Seconds(10)}).status();
+  if (absl::IsPermissionDenied(started)) return started;
+  if (!started.ok()) std::cerr << "cujit: " << started.message() << "\n";
+  return folder.local_socket();
+}
+
+absl::StatusOr<Settings> FindSettings(const Arguments& arguments, const std::string& nvrtc) {
+  Settings settings = {{"CUJIT_WORKER", HelperFolder() + "/cujit-worker"}};
+  CUJIT_ASSIGN_OR_RETURN(settings["LD_PRELOAD"], PreloadList(nvrtc));
   const std::string address = GetEnv("CUJIT_ADDRESS");
-  if (address.empty()) {
-    absl::Status started = LinkToFolder({.deadline = absl::Now() + absl::Seconds(10)}).status();
-    if (absl::IsPermissionDenied(started)) return started;
-    if (!started.ok()) std::cerr << "cujit: " << started.message() << "\n";
-  }
-  Settings settings = {
-      {"LD_PRELOAD", PreloadList(drop_in)},
-      {"CUJIT_SOCKET", LocalSocket(address, folder)},
-      {"CUJIT_WORKER", fs::path(ProgramFolder()).parent_path() / "libexec/cujit/cujit-worker"}};
-  if (named) settings["CUJIT_NVRTC"] = named->path;
+  CUJIT_ASSIGN_OR_RETURN(settings["CUJIT_SOCKET"],
+                         address.empty() ? SocketOfOwnDaemon() : LocalSocket(address));
+  if (address.empty()) settings["CUJIT_STARTER"] = ProgramFolder() + "/cujit";
+  if (!nvrtc.empty()) settings["CUJIT_NVRTC"] = nvrtc;
+  if (arguments.tools) settings["CUJIT_TOOLS"] = absl::StrJoin(*arguments.tools, ",");
+  // By default the driver keeps what it compiles in the home folder, which a container loses.
+  const fs::path folder = fs::path(settings["CUJIT_SOCKET"]).parent_path();
+  if (std::getenv("CUDA_CACHE_PATH") == nullptr && IsOwn(folder))
+    settings["CUDA_CACHE_PATH"] = folder / "driver-cache";
   return settings;
 }
 
@@ -105,6 +104,14 @@ std::string Summary(const std::string& log) {
       counts["miss"], counts["hit"], counts["joined"], counts["local"], spent, saved);
 }
 
+// The daemon's folder is the second choice, since it may be cleaned while the command runs.
+absl::StatusOr<std::string> ScratchFolder() {
+  if (absl::StatusOr<std::string> temporary = TemporaryFolder("-run"); temporary.ok())
+    return temporary;
+  CUJIT_ASSIGN_OR_RETURN(const DaemonFolder folder, DaemonFolder::Open(""));
+  return folder.path();
+}
+
 // For when this process has work of its own to do while the command runs.
 absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& socket) {
   const Supervisor supervisor;
@@ -114,27 +121,33 @@ absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& soc
     if (!created.ok()) return absl::InvalidArgumentError(created.status().message());
     recorder = *std::move(created);
   }
-  CUJIT_ASSIGN_OR_RETURN(const DaemonFolder folder, DaemonFolder::Open(""));
-  std::string scratch = folder.path() + "/run-XXXXXX";
+  CUJIT_ASSIGN_OR_RETURN(std::string scratch, ScratchFolder());
+  scratch += "/run-XXXXXX";
   if (mkdtemp(scratch.data()) == nullptr) return ErrnoError("cannot create " + scratch);
   const std::string log = scratch + "/log";
-  if (arguments.summary && ReplaceFile(log, "").ok()) setenv("CUJIT_RUN_LOG", log.c_str(), 1);
+  if (arguments.summary && ReplaceFile(log, "").ok())
+    setenv(common::kRunLogVariable, log.c_str(), 1);
 
   std::unique_ptr<Relay> relay;
   if (socket.empty() || recorder != nullptr) {
     const std::string path = scratch + "/local.sock";
     setenv("CUJIT_SOCKET", path.c_str(), 1);
-    // A compile that the program does itself would be missing from the recording.
-    if (recorder != nullptr) setenv("CUJIT_QUEUE_MS", "0", /*replace=*/0);
+    unsetenv("CUJIT_STARTER");  // The relay starts the daemon again, if it is the user's own.
+    if (recorder != nullptr) {
+      setenv("CUJIT_RECORDER", path.c_str(), 1);
+      // A compile that the program does itself would be missing from the recording.
+      setenv("CUJIT_QUEUE_MS", "0", /*replace=*/0);
+    }
+    const bool named = !socket.empty() && !GetEnv("CUJIT_ADDRESS").empty();
     CUJIT_ASSIGN_OR_RETURN(
-        relay,
-        Relay::Open(path, {.address = socket.empty() ? "" : "local:" + socket}, recorder.get()));
+        relay, Relay::Open(path, {.address = named ? "local:" + socket : ""}, recorder.get()));
   }
   const int status = supervisor.Run(arguments.inputs);
   relay.reset();
   if (arguments.summary) std::cerr << Summary(ReadFile(log).value_or(""));
-  if (recorder != nullptr && !recorder->status().ok())
-    std::cerr << "cujit: the recording is not whole: " << recorder->status().message() << "\n";
+  if (const absl::Status recorded = recorder == nullptr ? absl::OkStatus() : recorder->Finish();
+      !recorded.ok())
+    std::cerr << "cujit: " << recorded.message() << "\n";
   std::error_code ignored;
   fs::remove_all(scratch, ignored);
   return status;
@@ -148,14 +161,15 @@ absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& soc
 }  // namespace
 
 absl::Status RunUnderDropIn(const Arguments& arguments) {
-  const std::string nvrtc = arguments.nvrtc.empty() ? GetEnv("CUJIT_NVRTC") : arguments.nvrtc;
-  const std::optional<common::NvrtcFile> named = common::ExamineNvrtc(nvrtc);
-  if (!nvrtc.empty() && !named)
-    return absl::InvalidArgumentError(nvrtc + " is not a libnvrtc.so of NVIDIA's");
-  const absl::StatusOr<Settings> settings = FindSettings(arguments, named);
+  std::string nvrtc = arguments.nvrtc.empty() ? GetEnv("CUJIT_NVRTC") : arguments.nvrtc;
+  if (!nvrtc.empty()) {
+    CUJIT_ASSIGN_OR_RETURN(nvrtc, CheckNvrtc(nvrtc));
+  }
+  const absl::StatusOr<Settings> settings = FindSettings(arguments, nvrtc);
   if (arguments.print_env) return settings.ok() ? PrintSettings(*settings) : settings.status();
   if (!settings.ok()) RunWithout(settings.status(), arguments);
 
+  unsetenv("CUJIT_STARTER");  // An outer run's.
   for (const auto& [name, value] : *settings) setenv(name.c_str(), value.c_str(), 1);
   const std::string& socket = settings->at("CUJIT_SOCKET");
   // While this is open the daemon is not idle, however long the program takes to compile anything.

@@ -1,5 +1,7 @@
 #include "client/cli/text.h"
 
+#include <map>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -200,10 +202,15 @@ std::string ToText(const v1::InspectResponse& reply) {
   return out;
 }
 
-std::string ToText(const v1::GetStatsResponse& reply) {
+std::string ToText(const v1::DaemonInfo& daemon) {
   std::string out;
-  Row(out, "daemon", "cujitd ", reply.daemon().version(), ", pid ", reply.daemon().pid(), ", up ",
-      Time(reply.daemon().uptime_seconds()), ", in ", reply.daemon().folder());
+  Row(out, "daemon", "cujitd ", daemon.version(), ", pid ", daemon.pid(), ", up ",
+      Time(daemon.uptime_seconds()), ", in ", daemon.folder());
+  return out;
+}
+
+std::string ToText(const v1::GetStatsResponse& reply) {
+  std::string out = ToText(reply.daemon());
   Row(out, "requests", reply.requests(), ": ", reply.hits(), " hits, ", reply.joined(), " joined, ",
       reply.misses(), " misses, ", reply.rejected(), " rejected, ", reply.errors(), " errors");
   Row(out, "compiles", reply.compiles(), " in ", Time(reply.compile_seconds()), ": ",
@@ -220,6 +227,9 @@ std::string ToText(const v1::GetStatsResponse& reply) {
   }
   Row(out, "time saved", Time(reply.saved_seconds()));
   Row(out, "fallbacks", Counts(reply.fallbacks()));
+  for (const auto& [name, count] :
+       std::map(reply.undocumented_calls().begin(), reply.undocumented_calls().end()))
+    Row(out, "  called", name, ": ", count);
   Row(out, "precompiled", reply.pch().built(), " built, ", reply.pch().used(), " uses, ",
       reply.pch().distrusted(), " distrusted, ", Size(reply.pch().size_bytes()), " held");
   if (reply.pch().has_not_made()) Row(out, "  not made", Counts(reply.pch().not_made()));

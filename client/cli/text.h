@@ -18,6 +18,7 @@ std::string ToText(const v1::GetCapabilitiesResponse& reply);
 std::string ToText(const v1::CanLinkResponse& reply);
 std::string ToText(const v1::FindLibraryResponse& reply);
 std::string ToText(const v1::InspectResponse& reply);
+std::string ToText(const v1::DaemonInfo& daemon);
 std::string ToText(const v1::GetStatsResponse& reply);
 std::string ToText(const v1::ClearResponse& reply);
 std::string ToText(const v1::StopResponse& reply);

@@ -12,7 +12,9 @@
 #include "base/status.h"
 #include "client/cli/progress.h"
 #include "client/cli/recording.h"
+#include "client/cpp/caller.h"
 #include "client/cpp/client.h"
+#include "client/cpp/local_files.h"
 
 namespace cujit::cli {
 namespace {
@@ -29,11 +31,17 @@ absl::StatusOr<std::string> NumberOf(const std::string& arch) {
       absl::StrCat("--arch: '", arch, "' is not a target. Give one such as sm_90."));
 }
 
-// Keeps the flag's spelling, and whether it asks for a cubin or for PTX. False if there is none.
-bool Retarget(v1::Verbatim& verbatim, const std::string& number) {
+// Keeps the target's spelling, and whether it asks for a cubin or for PTX. False if there is none.
+bool Retarget(v1::CompileRequest& request, const std::string& number) {
+  if (!request.has_verbatim()) {
+    if (request.inputs().empty()) return false;
+    const bool ptx = request.options().arch().starts_with("compute_");
+    request.mutable_options()->set_arch((ptx ? "compute_" : "sm_") + number);
+    return true;
+  }
   bool found = false;
   bool is_value = false;
-  for (std::string& flag : *verbatim.mutable_flags()) {
+  for (std::string& flag : *request.mutable_verbatim()->mutable_flags()) {
     const std::string_view name = std::string_view(flag).substr(0, flag.find('='));
     const bool names_arch = name == "-arch" || name == "--gpu-architecture";
     if (const size_t at = flag.rfind('_'); (names_arch || is_value) && at != std::string::npos)
@@ -54,8 +62,8 @@ std::vector<Task> TasksOf(const Recording& recording, const std::set<std::string
   std::vector<Task> tasks;
   size_t without_target = 0;
   for (const v1::RecordedCompile& compile : recording.compiles) {
-    v1::Verbatim verbatim = compile.request().verbatim();
-    if (!numbers.empty() && Retarget(verbatim, *numbers.begin())) {
+    v1::CompileRequest request = compile.request();
+    if (!numbers.empty() && Retarget(request, *numbers.begin())) {
       for (const std::string& number : numbers) tasks.push_back({&compile, number});
     } else {
       tasks.push_back({&compile});
@@ -63,8 +71,9 @@ std::vector<Task> TasksOf(const Recording& recording, const std::set<std::string
     }
   }
   if (without_target > 0) {
-    std::cerr << "cujit: --arch does not apply to " << without_target
-              << " of the recorded compiles, which name no target\n";
+    std::cerr
+        << "cujit: --arch does not apply to " << without_target
+        << " of the recorded compiles, which name no target or are calls of nvJitLink or libNVVM\n";
   }
   return tasks;
 }
@@ -78,21 +87,10 @@ class Warmer {
 
   const Client& client() const { return client_; }
 
-  // It cannot know whether the program will next meet the recorded NVRTC and headers or the ones
+  // It cannot know whether the program will next meet the recorded library and headers or the ones
   // that have replaced them here, so it makes whichever it can of both.
   Outcome Warm(const v1::RecordedCompile& compile, const std::string& number,
                std::string& failure) const {
-    v1::CompileRequest request = compile.request();
-    request.set_omit_binary(true);
-    if (!number.empty()) Retarget(*request.mutable_verbatim(), number);
-    std::vector<v1::CompileRequest> requests(2, request);
-    requests[1].mutable_verbatim()->mutable_nvrtc()->clear_build_id();
-    if (!arguments_.request.toolkit().name().empty()) {
-      requests.pop_back();
-      requests[0].mutable_verbatim()->clear_nvrtc();
-      *requests[0].mutable_toolkit() = arguments_.request.toolkit();
-    }
-
     absl::flat_hash_map<std::string_view, const v1::RecordedFile*> files;
     for (const v1::RecordedFile& file : compile.files()) files[file.path()] = &file;
     std::vector<CallOptions> calls = {
@@ -101,26 +99,69 @@ class Warmer {
          }}};
     if (DiskDiffers(compile)) calls.push_back({.timeout = arguments_.timeout});
 
-    // Only an NVRTC that is not on this machine is no failure, so long as the other one is.
+    // Only a library that is not on this machine is no failure, so long as the other one is.
     Outcome outcome = kFailed;
     bool failed = false;
-    for (const v1::CompileRequest& each : requests) {
+    for (const v1::RecordedCompile& variant : VariantsOf(compile, number)) {
       for (const CallOptions& call : calls) {
-        const absl::StatusOr<v1::CompileResponse> reply = client_.Compile(each, call);
-        if (reply.ok() && reply->success()) {
-          outcome = std::max(outcome,
-                             reply->cache() == v1::CACHE_OUTCOME_HIT ? kAlreadyCached : kCompiled);
+        const absl::StatusOr<v1::CacheOutcome> source =
+            variant.has_calls() ? Repeat(variant.calls(), call) : Compile(variant.request(), call);
+        if (source.ok()) {
+          outcome =
+              std::max(outcome, *source == v1::CACHE_OUTCOME_HIT ? kAlreadyCached : kCompiled);
           continue;
         }
-        if (!failed)
-          failure = reply.ok() ? reply->log() + reply->error() : reply.status().message();
-        failed |= !absl::IsFailedPrecondition(reply.status());
+        if (!failed) failure = source.status().message();
+        failed |= !absl::IsFailedPrecondition(source.status());
       }
     }
     return failed ? kFailed : outcome;
   }
 
  private:
+  // With the recorded build of its library, and with whichever is now in its place.
+  std::vector<v1::RecordedCompile> VariantsOf(v1::RecordedCompile compile,
+                                              const std::string& number) const {
+    compile.clear_files();
+    if (compile.has_calls()) {
+      std::vector<v1::RecordedCompile> variants(2, compile);
+      variants[1].mutable_calls()->clear_build_id();
+      return variants;
+    }
+    v1::CompileRequest& request = *compile.mutable_request();
+    request.set_omit_binary(true);
+    if (!number.empty()) Retarget(request, number);
+    if (!arguments_.request.toolkit().name().empty()) {
+      if (request.has_verbatim()) request.mutable_verbatim()->clear_nvrtc();
+      *request.mutable_toolkit() = arguments_.request.toolkit();
+    }
+    std::vector<v1::RecordedCompile> variants(request.verbatim().has_nvrtc() ? 2 : 1, compile);
+    if (variants.size() == 2)
+      variants[1].mutable_request()->mutable_verbatim()->mutable_nvrtc()->clear_build_id();
+    return variants;
+  }
+
+  absl::StatusOr<v1::CacheOutcome> Compile(const v1::CompileRequest& request,
+                                           const CallOptions& call) const {
+    CUJIT_ASSIGN_OR_RETURN(const v1::CompileResponse reply, client_.Compile(request, call));
+    if (!reply.success()) return absl::UnknownError(reply.log() + reply.error());
+    return reply.cache();
+  }
+
+  absl::StatusOr<v1::CacheOutcome> Repeat(const v1::LibraryCalls& calls,
+                                          const CallOptions& call) const {
+    v1::LocalRequest request;
+    *request.mutable_compile_with_files()->mutable_look_up()->mutable_calls() = calls;
+    const auto answer = [&](const v1::FileQuery& query, bool stranger) {
+      return AnswerFromDisk(query, v1::CompileRequest(), call, stranger);
+    };
+    CUJIT_ASSIGN_OR_RETURN(const v1::LocalResponse response,
+                           caller_.Call({request, answer, absl::Now() + call.timeout}));
+    const v1::LookUpResult& result = response.compile_with_files().looked_up();
+    if (!result.outcome().error().empty()) return absl::UnknownError(result.outcome().error());
+    return result.cache();
+  }
+
   v1::File FileOf(const v1::RecordedFile& recorded) const {
     v1::File file = recorded.file();
     if (recorded.content() != 0) file.set_data(recording_.contents[recorded.content() - 1]);
@@ -144,6 +185,7 @@ class Warmer {
   const Arguments& arguments_;
   const Recording& recording_;
   const Client client_;
+  mutable Caller caller_{{}};
 };
 
 }  // namespace
@@ -162,6 +204,8 @@ absl::StatusOr<WarmReport> Warm(const Arguments& arguments) {
   const absl::StatusOr<Recording> recording = Recording::Parse(*bytes);
   if (!recording.ok()) return WithContext(recording.status(), path);
 
+  if (recording->compiles.empty() && !recording->cut_short)
+    return absl::NotFoundError(path + ": nothing was recorded in it");
   const Warmer warmer(arguments, *recording);
   CUJIT_ASSIGN_OR_RETURN(const v1::GetStatsResponse stats,
                          warmer.client().GetStats({.timeout = arguments.timeout}));

@@ -42,16 +42,17 @@ std::string_view FolderOf(std::string_view path) {
 
 std::string RealPath(const std::string& path) { return Adopt(realpath(path.c_str(), nullptr)); }
 
-std::vector<std::string> NamesIn(const std::string& folder, std::string_view start) {
-  std::vector<std::string> names;
+std::string BuiltinsBeside(const std::string& nvrtc, int major) {
+  const std::string folder(FolderOf(nvrtc));
+  const std::string start = "libnvrtc-builtins.so." + std::to_string(major) + ".";
+  std::string newest;
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), &closedir);
   while (const dirent* entry = listing == nullptr ? nullptr : readdir(listing.get())) {
-    const std::string_view name = entry->d_name;
-    if (name.starts_with(start) && name != "." && name != "..") names.emplace_back(name);
+    if (std::string_view(entry->d_name).starts_with(start) &&
+        strverscmp(entry->d_name, newest.c_str()) > 0)
+      newest = entry->d_name;
   }
-  std::ranges::sort(
-      names, [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) > 0; });
-  return names;
+  return newest.empty() ? "" : folder + "/" + newest;
 }
 
 std::optional<std::string> ReadToEnd(int fd, size_t limit) {
@@ -68,11 +69,6 @@ std::optional<std::string> ReadToEnd(int fd, size_t limit) {
   }
   errno = EFBIG;
   return std::nullopt;
-}
-
-std::string TextOf(const std::string& path) {
-  return ReadToEnd(UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)).get(), 16 << 20)
-      .value_or("");
 }
 
 std::string WorkingDirectory() {

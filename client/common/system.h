@@ -24,12 +24,12 @@ std::string_view FolderOf(std::string_view path);
 // Empty if it leads nowhere.
 std::string RealPath(const std::string& path);
 
-// The names in a folder that start so, in falling order of the versions in them.
-std::vector<std::string> NamesIn(const std::string& folder, std::string_view start);
+// The newest libnvrtc-builtins of that major version in the folder of an NVRTC. Empty if there is
+// none.
+std::string BuiltinsBeside(const std::string& nvrtc, int major);
 
 // Nothing on an error, or beyond `limit` bytes, when errno is EFBIG.
 std::optional<std::string> ReadToEnd(int fd, size_t limit);
-std::string TextOf(const std::string& path);
 
 // As the shell spells it, which is what NVRTC records. Empty if the folder has been removed.
 std::string WorkingDirectory();

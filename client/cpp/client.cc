@@ -3,6 +3,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
+#include "client/common/run_log.h"
 #include "client/common/system.h"
 #include "client/cpp/caller.h"
 #include "client/cpp/environment.h"
@@ -45,10 +46,25 @@ class Client::Impl {
     return Call(request, call, compile.mutable_toolkit(), &compile);
   }
 
+  // Under `cujit run`, adds a compile that has been answered to its summary and its recording.
+  void TellTheRun(v1::LocalRequest& request, v1::CompileRequest& compile,
+                  const v1::CompileResponse& reply, const CallOptions& call,
+                  absl::Time start) const {
+    common::LogCompile(run_log_, common::OutcomeWord(reply.cache()),
+                       absl::ToDoubleSeconds(absl::Now() - start),
+                       reply.timings().compile_seconds());
+    if (recorder_.empty() || !reply.success()) return;
+    // The recorder sees the headers as it passes the request on, which is now a hit.
+    compile.set_omit_binary(true);
+    Impl({.address = "local:" + recorder_}).Call(request, call, nullptr, &compile).IgnoreError();
+  }
+
   Caller caller;
 
  private:
   const v1::ToolkitChoice environment_ = EnvironmentOfThisProcess();
+  const std::string run_log_ = GetEnv(common::kRunLogVariable);
+  const std::string recorder_ = GetEnv("CUJIT_RECORDER");
   const std::string session_;
 };
 
@@ -63,10 +79,14 @@ absl::StatusOr<v1::CompileResponse> Client::Compile(v1::CompileRequest request,
   v1::CompileRequest& inner =
       *(call.local_files ? outer.mutable_compile_with_files()->mutable_compile()
                          : outer.mutable_compile());
+  const absl::Time start = absl::Now();
   CUJIT_ASSIGN_OR_RETURN(v1::LocalResponse reply,
                          impl_->Compile(outer, inner, std::move(request), call));
-  return std::move(*(call.local_files ? reply.mutable_compile_with_files()->mutable_result()
-                                      : reply.mutable_compile()));
+  v1::CompileResponse& result =
+      *(call.local_files ? reply.mutable_compile_with_files()->mutable_result()
+                         : reply.mutable_compile());
+  impl_->TellTheRun(outer, inner, result, call, start);
+  return std::move(result);
 }
 
 absl::StatusOr<v1::ExplainResponse> Client::Explain(v1::CompileRequest request,

@@ -1,6 +1,7 @@
 #include "client/cpp/daemon_link.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 
@@ -22,6 +23,8 @@ namespace {
 
 // Longer than a daemon that is on its way out may take to drain.
 constexpr absl::Duration kStartLimit = absl::Seconds(90);
+// After this, the client that has the start lock may itself be frozen.
+constexpr absl::Duration kLongestWaitForAnotherStart = absl::Seconds(5);
 constexpr off_t kLargestLog = 4 << 20;
 
 std::string DaemonProgram(const std::string& named) {
@@ -36,7 +39,7 @@ std::string DaemonProgram(const std::string& named) {
 ProcessSpec DaemonProcess(const DaemonFolder& folder, const std::string& program) {
   ProcessSpec spec{
       .arguments = {DaemonProgram(program), "--dir", folder.path(), "--detach", "--ready-fd=3"},
-      .environment = std::vector<std::string>(),
+      .environment = std::vector{absl::StrCat(kAutomaticVariable, "=1")},
       .new_session = true};
   if (GetEnv("CUJIT_IDLE_TIMEOUT").empty()) spec.arguments.emplace_back("--idle-timeout=15m");
   for (char** next = environ; *next != nullptr; ++next) {
@@ -53,7 +56,8 @@ ProcessSpec DaemonProcess(const DaemonFolder& folder, const std::string& program
 }
 
 // OK if a daemon is now starting or running, this one or another.
-absl::Status StartDaemon(const DaemonFolder& folder, const std::string& program) {
+absl::Status StartDaemon(const DaemonFolder& folder, const std::string& program,
+                         absl::Time deadline) {
   if (FileStamp::Of(folder.log()).size > kLargestLog)
     rename(folder.log().c_str(), (folder.log() + ".old").c_str());
   // If it cannot be opened, the daemon runs without one.
@@ -69,6 +73,13 @@ absl::Status StartDaemon(const DaemonFolder& folder, const std::string& program)
   CUJIT_ASSIGN_OR_RETURN(const pid_t pid, Spawn(spec));
   reporter.Reset();
   const int ending = Reap(pid);
+  // One that is slow, or frozen, counts as starting.
+  pollfd waiter = {.fd = reports.get(), .events = POLLIN};
+  const auto milliseconds = [&] {
+    return static_cast<int>(
+        std::max<int64_t>(0, absl::ToInt64Milliseconds(deadline - absl::Now())));
+  };
+  if (TEMP_FAILURE_RETRY(poll(&waiter, 1, milliseconds())) == 0) return absl::OkStatus();
   std::string report = ReadAll(reports.get(), "").value_or("");
   if (report == kReadyReport || report == kFolderTakenReport) return absl::OkStatus();
   if (report.empty() && lseek(log.get(), log_start, SEEK_SET) >= 0)
@@ -88,7 +99,8 @@ bool IsRunning(pid_t pid) {
 absl::StatusOr<DaemonLink> LinkOrStart(const FolderLinkOptions& options) {
   const absl::StatusOr<DaemonFolder> folder = DaemonFolder::Open(options.dir);
   if (!folder.ok()) return absl::UnknownError(folder.status().message());
-  const absl::Time give_up = absl::Now() + kStartLimit;
+  const absl::Time start = absl::Now();
+  const absl::Time give_up = start + kStartLimit;
   for (absl::Duration pause = absl::Milliseconds(2);;
        pause = std::min(pause * 2, absl::Milliseconds(250))) {
     absl::StatusOr<DaemonLink> link = LinkToSocket(folder->socket());
@@ -96,9 +108,11 @@ absl::StatusOr<DaemonLink> LinkOrStart(const FolderLinkOptions& options) {
 
     // This lock only spares needless starts; the daemon's own keeps it to one.
     UniqueFd lock(open(folder->start_lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-    if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) {
+    if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK ||
+        absl::Now() > start + kLongestWaitForAnotherStart) {
       if (link = LinkToSocket(folder->socket()); link.ok()) return link;
-      const absl::Status started = StartDaemon(*folder, options.program);
+      const absl::Status started =
+          StartDaemon(*folder, options.program, std::min(give_up, options.deadline));
       if (!started.ok()) return absl::UnknownError(started.message());
       if (link = LinkToSocket(folder->socket()); link.ok()) return link;
     }
@@ -134,6 +148,7 @@ absl::StatusOr<DaemonLink> LinkToFolder(const FolderLinkOptions& options) {
 }
 
 absl::Status AwaitExit(const Peer& peer, absl::Time deadline) {
+  deadline = std::min(deadline, absl::Now() + kStartLimit);
   while (peer.pid != 0 && IsRunning(peer.pid)) {
     if (absl::Now() > deadline)
       return absl::DeadlineExceededError("the daemon is still finishing its requests");

@@ -15,11 +15,20 @@
 namespace cujit {
 namespace {
 
-grpc::ChannelArguments Arguments() {
+// What gRPC's servers and proxies allow by default. They hang up on a client that pings more often.
+constexpr absl::Duration kPingPeriodOverNetwork = absl::Seconds(305);
+
+grpc::ChannelArguments Arguments(absl::Duration ping_period) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);  // The daemon has the limit.
   // A channel that has failed is dropped, and the next must not share its back-off.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // During a call, pings tell a daemon that has frozen from one that is at work.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS,
+                   static_cast<int>(absl::ToInt64Milliseconds(ping_period)));
+  for (const char* name : {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, "grpc.http2.ping_timeout_ms"})
+    arguments.SetInt(name, static_cast<int>(absl::ToInt64Milliseconds(kLongestSilence / 2)));
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   return arguments;
 }
 
@@ -38,6 +47,10 @@ class Grpc : public Transport {
     v1::LocalResponse response;
     const grpc::Status status = Dispatch(exchange, context, response);
     if (status.ok()) return response;
+    if (status.error_code() == grpc::StatusCode::UNAVAILABLE &&
+        (absl::StrContains(status.error_message(), "keepalive") ||
+         absl::StrContains(status.error_message(), "ping timeout")))
+      return DaemonIsSilent(peer());
     // A daemon that is stopping cancels the calls that reach it too late.
     if (status.error_code() == grpc::StatusCode::CANCELLED && !exchange.stop.stop_requested())
       return absl::UnavailableError(status.error_message());
@@ -89,7 +102,8 @@ class Grpc : public Transport {
       stream->Write(answer);
     }
     grpc::Status status = stream->Finish();
-    if (status.ok() && !message.has_result() && !message.has_explanation())
+    if (status.ok() && !message.has_result() && !message.has_explanation() &&
+        !message.has_looked_up())
       return {grpc::StatusCode::INTERNAL, "the daemon sent no result"};
     return status;
   }
@@ -117,7 +131,7 @@ absl::StatusOr<std::string> ReadSetting(const std::string& option, const char* v
 }  // namespace
 
 std::unique_ptr<Transport> GrpcTransport(DaemonLink link) {
-  grpc::ChannelArguments arguments = Arguments();
+  grpc::ChannelArguments arguments = Arguments(kLongestSilence / 2);
   arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
   fcntl(link.socket.get(), F_SETFL, O_NONBLOCK);
   return std::make_unique<Grpc>(
@@ -147,7 +161,7 @@ absl::StatusOr<std::unique_ptr<Transport>> NetworkTransport(const ClientOptions&
                                       options.address + ", or set CUJIT_CLIENT_CA.");
   }
   const auto credentials = secure ? grpc::SslCredentials(tls) : grpc::InsecureChannelCredentials();
-  grpc::ChannelArguments arguments = Arguments();
+  grpc::ChannelArguments arguments = Arguments(kPingPeriodOverNetwork);
   // With http_proxy set, gRPC would take even this, token and all, off the machine.
   if (IsLoopback(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   return std::make_unique<Grpc>(

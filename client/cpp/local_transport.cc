@@ -1,5 +1,6 @@
 #include <sys/socket.h>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/mutex.h"
 #include "base/status.h"
@@ -32,6 +33,8 @@ class Local : public Transport {
       status = Converse(exchange, line->frames, response);
     }
     if (exchange.stop.stop_requested()) return absl::CancelledError("the call was cancelled");
+    if (absl::IsDeadlineExceeded(status) && exchange.deadline - absl::Now() > absl::Seconds(1))
+      return DaemonIsSilent(peer());
     CUJIT_RETURN_IF_ERROR(status);
     const MutexLock lock(mutex_);
     idle_.push_back(std::move(line));
@@ -57,9 +60,8 @@ class Local : public Transport {
                         v1::LocalResponse& response) const {
     const auto keep_deadline = [&] {
       const absl::Duration left = exchange.deadline - absl::Now();
-      frames.SetPatience(left == absl::InfiniteDuration()
-                             ? 0
-                             : std::max<int64_t>(1, absl::ToInt64Milliseconds(left)));
+      frames.SetPatience(
+          std::max<int64_t>(1, absl::ToInt64Milliseconds(std::min(left, kLongestSilence))));
       return left > absl::ZeroDuration()
                  ? absl::OkStatus()
                  : absl::DeadlineExceededError("the daemon did not answer in time");
@@ -87,6 +89,14 @@ class Local : public Transport {
 };
 
 }  // namespace
+
+absl::Status DaemonIsSilent(const Peer& peer) {
+  return absl::DeadlineExceededError(absl::StrCat(
+      "the daemon has stopped answering",
+      peer.pid == 0 ? ""
+                    : absl::StrCat(". If it is stopped, `kill -CONT ", peer.pid,
+                                   "` resumes it, and `kill -KILL ", peer.pid, "` ends it.")));
+}
 
 std::unique_ptr<Transport> LocalTransport(DaemonLink link, std::string path) {
   return std::make_unique<Local>(std::move(link), std::move(path));

@@ -18,6 +18,11 @@ struct Exchange {
   std::stop_token stop;
 };
 
+// A daemon that is at work shows it far more often than this.
+inline constexpr absl::Duration kLongestSilence = absl::Seconds(20);
+// DEADLINE_EXCEEDED, for a daemon that has fallen silent.
+absl::Status DaemonIsSilent(const Peer& peer);
+
 // A way to one daemon. Thread-safe.
 class Transport {
  public:

@@ -1,6 +1,7 @@
 #include "client/dropin/connections.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,7 +16,9 @@ namespace cujit::dropin {
 struct alignas(64) Connection::Slot {
   enum State { kEmpty, kIdle, kBusy };
 
-  bool Take(State from) { return state == from && state.compare_exchange_strong(from, kBusy); }
+  bool Take(State from, uint64_t taker) {
+    return process == taker && state == from && state.compare_exchange_strong(from, kBusy);
+  }
 
   // A program may close descriptors that it did not open, and then reuse their numbers.
   bool IsStillOurs() const {
@@ -23,6 +26,7 @@ struct alignas(64) Connection::Slot {
     return fstat(frames.fd(), &info) == 0 && S_ISSOCK(info.st_mode) && info.st_ino == inode;
   }
 
+  const uint64_t process;
   std::atomic<State> state = kBusy;
   FrameSocket frames{-1};
   ino_t inode = 0;
@@ -38,8 +42,12 @@ constexpr int kMostKept = 128;
 
 // Held while a connection is opened or closed, and across a fork. Reusing one takes no lock.
 constinit Mutex mutex;
-void (*on_fork)() ABSL_GUARDED_BY(mutex) = nullptr;
-pthread_once_t once = PTHREAD_ONCE_INIT;
+// See ThisProcess.
+std::atomic<uint64_t>* const process_mark = [] {
+  alignas(4096) static constinit std::atomic<uint64_t> page[4096 / sizeof(uint64_t)] = {};
+  madvise(page, sizeof page, MADV_WIPEONFORK);
+  return page;
+}();
 // Slots are only ever added, and never freed: a program may compile while it exits.
 constinit std::atomic<Slot*> slots = nullptr;
 constinit std::atomic<int> open_connections = 0;
@@ -64,43 +72,48 @@ void StartAfreshInChild() ABSL_UNLOCK_FUNCTION(mutex) {
   }
   last_used = nullptr;
   open_connections = 0;
-  void (*const callback)() = on_fork;
   mutex.unlock();
-  if (callback != nullptr) callback();
 }
 
-void SetUp() { pthread_atfork(LockForFork, UnlockInParent, StartAfreshInChild); }
+[[maybe_unused]] const int kForkHandlers =
+    pthread_atfork(LockForFork, UnlockInParent, StartAfreshInChild);
 
-Slot* TakeSlot(Slot::State state) {
-  if (last_used != nullptr && last_used->Take(state)) return last_used;
+// Differs between a process and each of its descendants. After _Fork or clone no fork handler runs,
+// and two processes on one connection would take each other's replies. The process ID alone could
+// repeat in a new PID namespace, so it is kept in a page that a fork wipes, beside a count.
+uint64_t ThisProcess() {
+  static constinit std::atomic<uint32_t> count = 0;
+  uint64_t known = *process_mark;
+  const auto pid = static_cast<uint32_t>(getpid());
+  if (static_cast<uint32_t>(known) == pid) return known;
+  const uint64_t fresh = uint64_t{++count} << 32 | pid;
+  return process_mark->compare_exchange_strong(known, fresh) ? fresh : known;
+}
+
+Slot* TakeSlot(Slot::State state, uint64_t process) {
+  if (last_used != nullptr && last_used->Take(state, process)) return last_used;
   Slot* slot = slots;
-  while (slot != nullptr && !slot->Take(state)) slot = slot->next;
+  while (slot != nullptr && !slot->Take(state, process)) slot = slot->next;
   return slot;
 }
 
 }  // namespace
 
-void Connection::OnFork(void (*callback)()) {
-  pthread_once(&once, SetUp);
-  const MutexLock lock(mutex);
-  on_fork = callback;
-}
-
 Connection::Connection(const std::string& path) {
-  while ((slot_ = TakeSlot(Slot::kIdle)) != nullptr) {
+  const uint64_t process = ThisProcess();
+  while ((slot_ = TakeSlot(Slot::kIdle, process)) != nullptr) {
     reused_ = slot_->IsStillOurs();
     if (reused_) return;
     const MutexLock lock(mutex);
     Empty(*slot_);
   }
-  pthread_once(&once, SetUp);
   const MutexLock lock(mutex);
   ucred daemon{};
   UniqueFd socket = common::ConnectTo(path, daemon);
   struct stat info;
   if (!socket.valid() || fstat(socket.get(), &info) != 0) return;
-  slot_ = TakeSlot(Slot::kEmpty);
-  if (slot_ == nullptr) slots = slot_ = new Slot{.next = slots};
+  slot_ = TakeSlot(Slot::kEmpty, process);
+  if (slot_ == nullptr) slots = slot_ = new Slot{.process = process, .next = slots};
   slot_->frames = FrameSocket(socket.Release());
   slot_->inode = info.st_ino;
   slot_->same_user = daemon.uid == geteuid();

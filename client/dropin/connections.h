@@ -9,7 +9,7 @@
 namespace cujit::dropin {
 
 // One thread's use of a connection to the daemon. Connections are pooled, and the child of a fork
-// starts with none.
+// starts with none, even if no fork handler has run.
 class Connection {
  public:
   // An idle connection if there is one, and otherwise a new one to `path`. If that fails, errno is
@@ -27,9 +27,6 @@ class Connection {
 
   // For when a call has ended with nothing left unread.
   void Keep() { keep_ = true; }
-
-  // `callback` will run in the child of every fork, once a connection has been tried.
-  static void OnFork(void (*callback)());
 
   struct Slot;
 

@@ -1,24 +1,51 @@
 #ifndef CUJIT_CLIENT_DROPIN_DAEMON_H_
 #define CUJIT_CLIENT_DROPIN_DAEMON_H_
 
+#include <chrono>
+#include <functional>
+
+#include "client/dropin/library.h"
 #include "client/dropin/messages.h"
 
 // The drop-in's dealings with the daemon. No call waits more than a second and a half for one that
-// has fallen silent, and after that the next few do not try. Thread-safe.
+// has fallen silent, or five for one that it has started, and after that the next few do not try.
+// Thread-safe.
 namespace cujit::dropin {
 
-// Nothing if the program's own NVRTC must do it; the reason has then been counted.
-std::optional<Compiled> CompileInDaemon(const Source& source,
-                                        const std::vector<std::string_view>& flags);
+// What a reply was good for.
+struct Served {
+  Fallback reason;
+  Provenance provenance;
+};
 
-// Null if the program's own NVRTC must say.
-const NvrtcFacts* FactsFromDaemon();
+// One request for work.
+struct Exchange {
+  std::string request;
+  // The library's path, for a lease.
+  std::string_view library;
+  std::function<Served(std::string_view reply)> take;
+  // Another user's daemon is shown only the paths under these.
+  std::function<std::vector<std::string>()> roots;
+};
 
-// Counts a compile that the daemon was not asked for.
+Context ContextOf(const Library& library, std::string_view working_directory);
+// False if the program's own library must do the work. The reason has then been counted.
+bool Serve(const Exchange& exchange);
+
+// These count work that the daemon was not asked for.
 void CountFallback(Fallback reason);
+void CountUndocumented(std::string_view entry_point);
 
-// Adds a line to the file of CUJIT_RUN_LOG, from which `cujit run --summary` reports.
-void LogCompile(std::string_view outcome, double seconds, double saved_seconds);
+// While one lives the program's own library compiles, which `cujit run --summary` is told.
+class LocalCompile {
+ public:
+  LocalCompile() = default;
+  LocalCompile(const LocalCompile&) = delete;
+  ~LocalCompile();
+
+ private:
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
 
 }  // namespace cujit::dropin
 

@@ -19,6 +19,8 @@ namespace cujit::dropin {
 
 struct HiddenChild::Launch {
   std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+  // To each of both lists, with a null after each list.
   std::vector<const char*> pointers;
   pid_t program = getpid();
   // The child's ends.
@@ -49,11 +51,13 @@ struct KeeperArguments {
   long socket;
   long lifeline;
   const char* const* arguments;
+  const char* const* environment;
 };
 
 CUJIT_OUTSIDE_LIBC int Keep(void* pointer) {
-  const auto [program, socket, lifeline, arguments] = *static_cast<KeeperArguments*>(pointer);
-  const long nothing[4] = {};  // As a signal's action, the default. As an environment, empty.
+  const auto [program, socket, lifeline, arguments, environment] =
+      *static_cast<KeeperArguments*>(pointer);
+  const long nothing[4] = {};  // As a signal's action, the default.
   // It shares the program's descriptors, which must not stay open after the program.
   SystemCall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   SystemCall(SYS_rt_sigaction, SIGCHLD, reinterpret_cast<long>(nothing), 0, sizeof(long));
@@ -65,10 +69,12 @@ CUJIT_OUTSIDE_LIBC int Keep(void* pointer) {
     if (SystemCall(SYS_dup2, first, 3) == 3 && SystemCall(SYS_dup2, second, 4) == 4) {
       SystemCall(kCloseRange, 5, ~0U);
       // The loader must not complain on the program's terminal.
-      SystemCall(SYS_close, STDOUT_FILENO);
-      SystemCall(SYS_close, STDERR_FILENO);
+      const long null = SystemCall(SYS_open, reinterpret_cast<long>("/dev/null"), O_RDWR);
+      for (long stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+        if (SystemCall(SYS_dup2, null, stream) < 0) SystemCall(SYS_close, stream);
+      }
       SystemCall(SYS_execve, reinterpret_cast<long>(arguments[0]),
-                 reinterpret_cast<long>(arguments), reinterpret_cast<long>(nothing));
+                 reinterpret_cast<long>(arguments), reinterpret_cast<long>(environment));
     }
     SystemCall(SYS_exit, 1);
   }
@@ -88,15 +94,18 @@ bool MakePair(UniqueFd& ours, UniqueFd& theirs) {
 
 }  // namespace
 
-HiddenChild::HiddenChild(const std::vector<std::string>& arguments)
-    : launch_(std::make_unique<Launch>(arguments)) {
-  for (const std::string& argument : launch_->arguments)
-    launch_->pointers.push_back(argument.c_str());
-  launch_->pointers.push_back(nullptr);
+HiddenChild::HiddenChild(std::vector<std::string> arguments, std::vector<std::string> environment)
+    : launch_(std::make_unique<Launch>(std::move(arguments), std::move(environment))) {
+  std::vector<const char*>& pointers = launch_->pointers;
+  for (const std::vector<std::string>* list : {&launch_->arguments, &launch_->environment}) {
+    for (const std::string& text : *list) pointers.push_back(text.c_str());
+    pointers.push_back(nullptr);
+  }
   if (MakePair(socket_, launch_->socket) && MakePair(lifeline_, launch_->lifeline)) {
     // They are at the end of the keeper's stack that it does not reach.
-    auto* given = new (launch_->stack) KeeperArguments{
-        launch_->program, launch_->socket.get(), launch_->lifeline.get(), launch_->pointers.data()};
+    auto* given = new (launch_->stack)
+        KeeperArguments{launch_->program, launch_->socket.get(), launch_->lifeline.get(),
+                        pointers.data(), &pointers[launch_->arguments.size() + 1]};
     // Both keep every signal blocked, so none of the program's handlers runs in them, and a Ctrl-C
     // that the program survives does not end its compile.
     sigset_t all;

@@ -12,12 +12,13 @@
 namespace cujit::dropin {
 
 // A process that the program does not notice: it causes no SIGCHLD, the program's wait() does not
-// find it, and no fork handler runs. It has an empty environment, a socket as descriptor 3, and as
+// find it, and no fork handler runs. It prints nothing. It has a socket as descriptor 3, and as
 // descriptor 4 a socket whose closing tells it to die. For the thread that starts it.
 class HiddenChild {
  public:
   // `arguments[0]` is the program's path. If it cannot be started, its socket is simply closed.
-  explicit HiddenChild(const std::vector<std::string>& arguments);
+  explicit HiddenChild(std::vector<std::string> arguments,
+                       std::vector<std::string> environment = {});
   // Tells it to die, and waits for that.
   ~HiddenChild();
   HiddenChild(const HiddenChild&) = delete;

@@ -9,21 +9,9 @@ namespace {
 
 // The methods of LocalRequest and LocalResponse.
 constexpr uint32_t kCompileWithFiles = 1;
-constexpr uint32_t kDescribeNvrtc = 6;
 constexpr uint32_t kReportFallbacks = 11;
 constexpr uint32_t kFailureField = 100;
 constexpr uint32_t kRelayed = 101;
-
-void WriteBuild(Writer& out, uint32_t field, std::string_view build_id, std::string_view path,
-                const NvrtcDetails* details = nullptr) {
-  out.Message(field, [&] {
-    out.Bytes(/*build_id*/ 1, build_id);
-    out.Bytes(/*path*/ 2, path);
-    if (details == nullptr) return;
-    out.Bytes(/*version*/ 3, details->version);
-    out.Bytes(/*builtins_build_id*/ 4, details->builtins_build_id);
-  });
-}
 
 void WriteInput(Writer& out, const CompileCall& call) {
   const Source& source = call.source;
@@ -51,14 +39,6 @@ void WriteFile(Writer& out, const common::DiskFile& file) {
   });
 }
 
-// A reader that stands at the first field of that number. Its values are empty if there is none.
-Reader FieldOf(std::string_view message, uint32_t number) {
-  for (Reader reader(message); reader.Next();) {
-    if (reader.field() == number) return reader;
-  }
-  return Reader("");
-}
-
 }  // namespace
 
 std::string EncodeCompile(const CompileCall& call) {
@@ -66,33 +46,34 @@ std::string EncodeCompile(const CompileCall& call) {
   out.Message(kCompileWithFiles, [&] {
     out.Message(/*compile*/ 1, [&] {
       out.Message(/*inputs*/ 1, [&] { WriteInput(out, call); });
-      out.Bytes(/*working_directory*/ 4, call.working_directory);
+      out.Bytes(/*working_directory*/ 4, call.context.working_directory);
       out.Message(/*verbatim*/ 10, [&] {
         for (const std::string_view flag : call.flags) out.Bytes(/*flags*/ 1, flag);
-        WriteBuild(out, /*nvrtc*/ 2, call.build_id, call.path, call.details);
+        out.Message(/*nvrtc*/ 2, [&] {
+          out.Bytes(/*build_id*/ 1, call.context.build_id);
+          out.Bytes(/*path*/ 2, call.context.path);
+          out.Bytes(/*version*/ 3, call.details.version);
+          out.Bytes(/*builtins_build_id*/ 4, call.details.builtins_build_id);
+        });
       });
-      out.Fixed64(/*max_queue_seconds*/ 11, call.max_queue_seconds);
+      out.Fixed64(/*max_queue_seconds*/ 11, call.context.max_queue_seconds);
       out.Number(/*reply_before_storing*/ 12, 1);
     });
-    out.Bytes(/*session*/ 4, call.session);
-    out.Fixed64(/*lease_seconds*/ 7, call.lease_seconds);
+    out.Bytes(/*session*/ 4, call.context.session);
+    out.Fixed64(/*lease_seconds*/ 7, call.context.lease_seconds);
   });
   return out.Take();
 }
 
-std::string EncodeDescribe(std::string_view build_id, std::string_view path) {
-  Writer out;
-  out.Message(kDescribeNvrtc, [&] { WriteBuild(out, /*nvrtc*/ 1, build_id, path); });
-  return out.Take();
-}
-
-std::string EncodeFallbacks(const std::array<uint64_t, kFallbackCount>& counts) {
+std::string EncodeFallbacks(const std::array<uint64_t, kFallbackCount>& counts,
+                            std::string_view entry_point) {
   Writer out;
   out.Message(kReportFallbacks, [&] {
     out.Message(/*fallbacks*/ 1, [&] {
       for (uint32_t reason = 1; reason < kFallbackCount; ++reason)
         out.Number(reason, counts[reason]);
     });
+    if (!entry_point.empty()) out.Bytes(/*entry_point*/ 2, entry_point);
   });
   return out.Take();
 }
@@ -118,11 +99,13 @@ Response::Response(std::string_view frame) {
       failure_code = FieldOf(reader.bytes(), /*code*/ 1).number();
       body = FieldOf(reader.bytes(), /*message*/ 2).bytes();
     } else if (reader.field() == kCompileWithFiles) {
-      const Reader query = FieldOf(reader.bytes(), /*query*/ 1);
-      kind = query.field() != 0                                  ? kQuery
-             : FieldOf(reader.bytes(), /*lease*/ 4).field() != 0 ? kLease
-                                                                 : kLast;
-      body = kind == kQuery ? query.bytes() : FieldOf(reader.bytes(), /*result*/ 2).bytes();
+      // Its one field is `query`, `lease` or the last message.
+      Reader message(reader.bytes());
+      message.Next();
+      kind = message.field() == /*query*/ 1   ? kQuery
+             : message.field() == /*lease*/ 4 ? kLease
+                                              : kLast;
+      body = message.bytes();
     } else if (reader.field() < kFailureField) {
       kind = kLast;
       body = reader.bytes();
@@ -192,10 +175,10 @@ std::optional<Compiled> DecodeCompiled(std::string_view reply) {
         compiled.lowered_names.emplace_back(FieldOf(reader.bytes(), /*symbol*/ 2).bytes());
         break;
       case /*cache*/ 11:
-        compiled.outcome = reader.number() == 2 ? "hit" : reader.number() == 3 ? "joined" : "miss";
+        compiled.provenance.cache_outcome = reader.number();
         break;
       case /*timings*/ 12:
-        compiled.compile_seconds =
+        compiled.provenance.compile_seconds =
             std::bit_cast<double>(FieldOf(reader.bytes(), /*compile_seconds*/ 3).number());
         break;
       case /*steps*/ 13:
@@ -219,13 +202,8 @@ std::optional<Compiled> DecodeCompiled(std::string_view reply) {
   return compiled;
 }
 
-std::optional<NvrtcFacts> DecodeFacts(std::string_view reply) {
-  NvrtcFacts facts{static_cast<int>(FieldOf(reply, /*major*/ 1).number()),
-                   static_cast<int>(FieldOf(reply, /*minor*/ 2).number())};
-  std::string_view archs = FieldOf(reply, /*archs*/ 3).bytes();
-  for (uint64_t arch = 0; Reader::TakeVarint(archs, arch);)
-    facts.archs.push_back(static_cast<int>(arch));
-  return facts.archs.empty() ? std::nullopt : std::optional(facts);
+bool ToolIsAbsent(std::string_view lease) {
+  return FieldOf(lease, /*tool_absent*/ 2).number() != 0;
 }
 
 }  // namespace cujit::dropin

@@ -19,6 +19,13 @@ struct Source {
   std::vector<std::string> name_expressions;
 };
 
+// Where a result has come from: the number of a cujit.v1.CacheOutcome, and how long the work took
+// when it ran.
+struct Provenance {
+  uint64_t cache_outcome = 0;
+  double compile_seconds = 0;
+};
+
 // What NVRTC gave, with no terminating NULs.
 struct Compiled {
   // It was NVRTC_ERROR_COMPILATION.
@@ -28,15 +35,7 @@ struct Compiled {
   std::string ltoir;
   std::string log;
   std::vector<std::string> lowered_names;
-  // "hit", "joined" or "miss", and how long the compile took when it ran.
-  std::string_view outcome;
-  double compile_seconds = 0;
-};
-
-struct NvrtcFacts {
-  int major = 0;
-  int minor = 0;
-  std::vector<int> archs;
+  Provenance provenance;
 };
 
 // The last two fields of cujit.v1.NvrtcBuild.
@@ -57,26 +56,31 @@ enum Fallback {
   kEnvironment,
   kUnusualCall,
   kRefusedPath,
+  kUndocumented,
   kFallbackCount
+};
+
+// What every request for work has.
+struct Context {
+  std::string_view build_id;
+  std::string_view path;
+  std::string_view working_directory;
+  std::string_view session;
+  double max_queue_seconds = 0;
+  double lease_seconds = 0;
 };
 
 struct CompileCall {
   const Source& source;
   bool folder_absent;
   const std::vector<std::string_view>& flags;
-  std::string_view working_directory;
-  std::string_view build_id;
-  std::string_view path;
-  std::string_view session;
-  double max_queue_seconds = 0;
-  double lease_seconds = 0;
-  const NvrtcDetails* details = nullptr;
+  const NvrtcDetails& details;
+  Context context;
 };
 
 std::string EncodeCompile(const CompileCall& call);
-std::string EncodeDescribe(std::string_view build_id, std::string_view path);
-std::string EncodeFallbacks(const std::array<uint64_t, kFallbackCount>& counts);
-
+std::string EncodeFallbacks(const std::array<uint64_t, kFallbackCount>& counts,
+                            std::string_view entry_point);
 // A hand-in that only renews the lease, and whether a LocalRequest is the hand-in that ends one.
 std::string EncodeRenewal();
 bool HasOutcome(std::string_view request);
@@ -88,7 +92,7 @@ struct Response {
   explicit Response(std::string_view frame);
 
   Kind kind = kDamaged;
-  // The FileQuery, the method's reply, or a failure's message.
+  // The FileQuery, the Lease, the method's reply, or a failure's message.
   std::string_view body;
   uint64_t failure_code = 0;
   bool relayed = false;
@@ -99,7 +103,8 @@ std::optional<std::string> EncodeAnswer(std::string_view query, common::Disk& di
 
 // Nothing unless the CompileResponse is a success, or a compile error that is NVRTC's own verdict.
 std::optional<Compiled> DecodeCompiled(std::string_view reply);
-std::optional<NvrtcFacts> DecodeFacts(std::string_view reply);
+// Whether a Lease says that the daemon lacks the library.
+bool ToolIsAbsent(std::string_view lease);
 
 }  // namespace cujit::dropin
 

@@ -1,53 +1,61 @@
 #include "client/dropin/program.h"
 
-#include <algorithm>
-#include <chrono>
-#include <cstring>
+#include <dlfcn.h>
+#include <nvrtc.h>
 
+#include "client/common/system.h"
 #include "client/dropin/daemon.h"
+#include "client/dropin/loaded_object.h"
+#include "client/dropin/settings.h"
 
 namespace cujit::dropin {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
+// At its first compile NVRTC loads its builtins by name, and they are part of its build. They are
+// loaded here just as it would, so that they are there for a later compile of its own, by when the
+// program may no longer be able to open them. Null if they cannot be.
+const NvrtcDetails* DetailsOf(Library& library) {
+  if (const void* known = library.findings) return static_cast<const NvrtcDetails*>(known);
+  int major = 0;
+  int minor = 0;
+  library.Call("nvrtcVersion", &major, &minor);
+  const std::string version = std::to_string(major) + "." + std::to_string(minor);
+  void* builtins = library.OpenAsItWould(("libnvrtc-builtins.so." + version).c_str());
+  const link_map* map = nullptr;
+  if (builtins == nullptr || dlinfo(builtins, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0)
+    return nullptr;
+  const std::optional<LoadedObject> object = LoadedObject::Of(*map);
+  if (!object || object->BuildId().empty()) return nullptr;
+  return &Settle(library.findings, new NvrtcDetails{version, object->BuildId()});
 }
 
-std::vector<const char*> Pointers(const std::vector<std::string>& strings) {
-  std::vector<const char*> pointers(strings.size());
-  std::ranges::transform(strings, pointers.begin(), &std::string::c_str);
-  return pointers;
+// The daemon drops this flag, but NVRTC fails if it names no folder.
+bool NamesAbsentPchFolder(const std::vector<std::string_view>& flags) {
+  return std::ranges::any_of(
+      common::ValuesOfFlag(flags, {"--pch-dir", "-pch-dir"}),
+      [](const std::string& folder) { return access((folder + "/.").c_str(), F_OK) != 0; });
 }
 
 }  // namespace
 
 Program::~Program() {
-  if (real_ != nullptr) CallReal("nvrtcDestroyProgram", &real_);
+  if (real_ != nullptr) library_.Call("nvrtcDestroyProgram", &real_);
 }
 
-Program* Program::Of(nvrtcProgram handle) {
-  return handle != nullptr && std::memcmp(handle, &kMark, sizeof kMark) == 0
-             ? reinterpret_cast<Program*>(handle)
-             : nullptr;
-}
-
-nvrtcProgram Program::Real(nvrtcProgram handle) {
-  Program* program = Of(handle);
-  if (program == nullptr) return handle;
-  nvrtcProgram& real = program->real_;
-  const Source& source = program->source_;
-  if (real != nullptr ||
-      CallReal("nvrtcCreateProgram", &real, source.text.c_str(), source.name.c_str(),
-               static_cast<int>(source.header_names.size()), Pointers(source.header_texts).data(),
-               Pointers(source.header_names).data()) != NVRTC_SUCCESS) {
-    return real;
+void* Program::TakeOver() {
+  if (real_ != nullptr ||
+      library_.Call("nvrtcCreateProgram", &real_, source_.text.c_str(), source_.name.c_str(),
+                    static_cast<int>(source_.header_names.size()),
+                    Pointers(source_.header_texts).data(),
+                    Pointers(source_.header_names).data()) != NVRTC_SUCCESS)
+    return real_;
+  for (const std::string& expression : source_.name_expressions)
+    library_.Call("nvrtcAddNameExpression", real_, expression.c_str());
+  if (compiled_) {
+    CountFallback(kUnusualCall);
+    CompileLocally(static_cast<int>(flags_.size()), Pointers(flags_).data());
   }
-  for (const std::string& expression : source.name_expressions)
-    CallReal("nvrtcAddNameExpression", real, expression.c_str());
-
-  return real;
+  return real_;
 }
 
 bool Program::AddName(const char* expression) {
@@ -56,41 +64,54 @@ bool Program::AddName(const char* expression) {
   return true;
 }
 
-nvrtcResult Program::Compile(int count, const char* const* flags) {
-  // The real library must see both compiles.
-  if (compiled() != nullptr) {
-    compiled_again_ = true;
-    CompileLocally(handle(), static_cast<int>(flags_.size()), Pointers(flags_).data(),
-                   kUnusualCall);
+int Program::CompileLocally(int count, const char* const* flags) {
+  const LocalCompile timed;
+  return library_.Call("nvrtcCompileProgram", real_, count, flags);
+}
+
+bool Program::CompileInDaemon(const std::vector<std::string_view>& flags) {
+  const NvrtcDetails* details = DetailsOf(library_);
+  const std::string here = common::WorkingDirectory();
+  if (const Fallback reason = library_.HasOwnEnvironment()  ? kEnvironment
+                              : details == nullptr          ? kNoToolkit
+                              : NamesAbsentPchFolder(flags) ? kFlags
+                              : here.empty()                ? kRefusedPath
+                                                            : kNoFallback) {
+    CountFallback(reason);
+    return false;
   }
-  if (real_ != nullptr || compiled_ || count < 0 ||
-      (count > 0 && (flags == nullptr || std::count(flags, flags + count, nullptr) > 0))) {
-    return CompileLocally(handle(), count, flags, kUnusualCall);
+  const auto take = [&](std::string_view reply) {
+    compiled_ = DecodeCompiled(reply);
+    if (compiled_ && !compiled_->failed &&
+        compiled_->lowered_names.size() != source_.name_expressions.size())
+      compiled_.reset();
+    return compiled_ ? Served{kNoFallback, compiled_->provenance} : Served{kCompileFailed};
+  };
+  return Serve({.request = EncodeCompile({.source = source_,
+                                          .folder_absent = common::FolderIsAbsent(source_.name, ""),
+                                          .flags = flags,
+                                          .details = *details,
+                                          .context = ContextOf(library_, here)}),
+                .library = library_.path(),
+                .take = std::ref(take),
+                .roots = [&] { return common::RootsOf(source_.name, flags); }});
+}
+
+int Program::Compile(int count, const char* const* flags) {
+  if (real_ != nullptr || compiled_ || !IsWhole(flags, count)) {
+    CountFallback(kUnusualCall);
+  } else if (CompileInDaemon({flags, flags + count})) {
+    flags_.assign(flags, flags + count);
+    return compiled_->failed ? NVRTC_ERROR_COMPILATION : NVRTC_SUCCESS;
   }
-  const Clock::time_point start = Clock::now();
-  compiled_ = CompileInDaemon(source_, {flags, flags + count});
-  if (!compiled_) return CompileLocally(handle(), count, flags, kNoFallback);
-  flags_.assign(flags, flags + count);
-  const double seconds = SecondsSince(start);
-  LogCompile(
-      compiled_->outcome, seconds,
-      compiled_->outcome == "miss" ? 0 : std::max(0.0, compiled_->compile_seconds - seconds));
-  return compiled_->failed ? NVRTC_ERROR_COMPILATION : NVRTC_SUCCESS;
+  TakeOver();
+  return CompileLocally(count, flags);
 }
 
 const char* Program::LoweredName(std::string_view expression) const {
   const auto found = std::ranges::find(source_.name_expressions, expression);
   if (compiled() == nullptr || found == source_.name_expressions.end()) return nullptr;
   return compiled_->lowered_names[found - source_.name_expressions.begin()].c_str();
-}
-
-nvrtcResult CompileLocally(nvrtcProgram handle, int count, const char* const* flags,
-                           Fallback reason) {
-  if (reason != kNoFallback) CountFallback(reason);
-  const Clock::time_point start = Clock::now();
-  const nvrtcResult result = CallReal("nvrtcCompileProgram", Program::Real(handle), count, flags);
-  LogCompile("local", SecondsSince(start), 0);
-  return result;
 }
 
 }  // namespace cujit::dropin

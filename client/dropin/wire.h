@@ -104,6 +104,14 @@ class Reader {
   std::string_view bytes_;
 };
 
+// A reader that stands at the first field of that number. Its values are empty if there is none.
+inline Reader FieldOf(std::string_view message, uint32_t number) {
+  for (Reader reader(message); reader.Next();) {
+    if (reader.field() == number) return reader;
+  }
+  return Reader("");
+}
+
 }  // namespace cujit::dropin
 
 #endif  // CUJIT_CLIENT_DROPIN_WIRE_H_

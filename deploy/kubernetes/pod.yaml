@@ -1,4 +1,4 @@
-# An unchanged program whose NVRTC calls go to its node's cujitd. Put in your own image and command.
+# An unchanged program whose GPU compiles go to its node's cujitd. Put in your own image and command.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -50,7 +50,7 @@ spec:
         - name: daemon
           mountPath: /var/lib/cujit
           readOnly: true
-        # `cujit run` needs one writable folder.
+        # For `cujit run --summary` and `--record`.
         - name: tmp
           mountPath: /tmp
   volumes:

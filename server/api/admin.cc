@@ -68,7 +68,7 @@ absl::StatusOr<v1::GetStatsResponse> GetStats(Daemon& daemon,
 absl::StatusOr<v1::ReportFallbacksResponse> ReportFallbacks(
     Daemon& daemon, const v1::ReportFallbacksRequest& request, const Call& call) {
   CUJIT_RETURN_IF_ERROR(Require(Peer::kUser, call.peer));
-  daemon.counters.Add(request.fallbacks());
+  daemon.counters.Add(request);
   return v1::ReportFallbacksResponse();
 }
 

@@ -6,6 +6,11 @@
 
 namespace cujit::api {
 
+// For a request's `max_queue_seconds`.
+inline absl::Duration PatienceOf(double seconds) {
+  return seconds > 0 ? std::min(absl::Seconds(seconds), absl::Hours(24)) : absl::InfiniteDuration();
+}
+
 // The client of one request, as the engine needs it: who it is, its files, and the means to lease
 // it an action. It also holds the request's place among those that wait. For one thread at a time.
 class Caller {

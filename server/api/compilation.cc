@@ -17,12 +17,6 @@ namespace {
 
 namespace cuda = tools::cuda;
 
-absl::Duration Patience(const v1::CompileRequest& request) {
-  return request.max_queue_seconds() > 0
-             ? std::min(absl::Seconds(request.max_queue_seconds()), absl::Hours(24))
-             : absl::InfiniteDuration();
-}
-
 bool IsPassThrough(const engine::Task& task) {
   return cuda::BackendOf(task.action.tool()) == v1::BACKEND_NONE;
 }
@@ -37,7 +31,7 @@ Compilation::Compilation(Daemon& daemon, std::shared_ptr<const v1::CompileReques
       start_(absl::Now()),
       caller_(daemon, call_, request_->has_verbatim(),
               request_->has_verbatim() ? absl::Seconds(call_.lease_seconds) : absl::ZeroDuration(),
-              Patience(*request_)) {}
+              PatienceOf(request_->max_queue_seconds())) {}
 
 // From the request to a plan.
 
@@ -58,9 +52,10 @@ absl::Status Compilation::ReadGoalOnce() {
 }
 
 toolkit::Registry::Query Compilation::ToolkitQuery() const {
-  const v1::Verbatim& verbatim = request_->verbatim();
-  return {request_->toolkit(), verbatim.has_nvrtc() ? &verbatim.nvrtc() : nullptr,
-          call_.peer.trusted};
+  toolkit::Registry::Query query{.choice = request_->toolkit(), .trusted = call_.peer.trusted};
+  if (request_->verbatim().has_nvrtc())
+    query.build = toolkit::Registry::Build::Of(request_->verbatim().nvrtc());
+  return query;
 }
 
 absl::StatusOr<plan::Plan> Compilation::MakePlan(toolkit::Registry::Found inventory) {

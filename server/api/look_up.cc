@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "server/api/caller.h"
+#include "server/api/library_calls.h"
 #include "server/api/request_reader.h"
 #include "server/engine/waiter.h"
 
@@ -12,7 +13,6 @@ constexpr absl::Duration kDefaultLease = absl::Seconds(10);
 
 absl::StatusOr<std::shared_ptr<const engine::Task>> ReadTask(Daemon& daemon, v1::LookUp& request,
                                                              const Peer& peer) {
-  CUJIT_RETURN_IF_ERROR(Require(Peer::kUser, peer));
   if (peer.user.empty()) {
     return absl::PermissionDeniedError(
         "what a client hands in is kept for its user, and this connection has none. Use a "
@@ -20,7 +20,6 @@ absl::StatusOr<std::shared_ptr<const engine::Task>> ReadTask(Daemon& daemon, v1:
         "maps.");
   }
   v1::Action& action = *request.mutable_action();
-  CUJIT_RETURN_IF_ERROR(CheckAllKnown(request));
   CUJIT_RETURN_IF_ERROR(CheckAllKnown(action));
   CUJIT_RETURN_IF_ERROR(CheckLimit(action.inputs_size(), daemon.options.limits.max_inputs(),
                                    "inputs", "--max-inputs"));
@@ -32,22 +31,31 @@ absl::StatusOr<std::shared_ptr<const engine::Task>> ReadTask(Daemon& daemon, v1:
     input.clear_digest();
   }
   CUJIT_ASSIGN_OR_RETURN(engine::Tool * tool, daemon.tools.ForCallers(action.tool()));
-  const auto task = std::make_shared<engine::Task>(*tool, std::move(action));
+  auto task = std::make_shared<engine::Task>(*tool, std::move(action));
   task->open_to_callers = true;
   return task;
 }
 
 absl::StatusOr<v1::LookUpResult> Find(Daemon& daemon, v1::LookUp& request, const Call& call) {
-  CUJIT_ASSIGN_OR_RETURN(auto task, ReadTask(daemon, request, call.peer));
-  const Caller caller(daemon, call, /*verbatim=*/true,
-                      call.lease_seconds > 0 ? absl::Seconds(call.lease_seconds) : kDefaultLease,
-                      absl::InfiniteDuration());
+  CUJIT_RETURN_IF_ERROR(Require(Peer::kUser, call.peer));
+  CUJIT_RETURN_IF_ERROR(CheckAllKnown(request));
+  const bool calls = request.has_calls();
+  if (calls && request.has_action())
+    return absl::InvalidArgumentError("a look_up has `action` or `calls`, and not both");
+  const Caller caller(
+      daemon, call, /*verbatim=*/true,
+      call.lease_seconds > 0 || calls ? absl::Seconds(call.lease_seconds) : kDefaultLease,
+      PatienceOf(request.calls().max_queue_seconds()));
+  CUJIT_ASSIGN_OR_RETURN(auto task, calls ? TaskOfCalls(daemon, *request.mutable_calls(), call.peer,
+                                                        caller.requester().executor != nullptr)
+                                          : ReadTask(daemon, request, call.peer));
   engine::Waiter waiter(daemon.engine, std::move(task), caller.requester());
   CUJIT_ASSIGN_OR_RETURN(const engine::Answer answer, waiter.Wait());
   v1::LookUpResult result;
   *result.mutable_outcome() = answer.entry->outcome;
   result.set_cache(answer.source);
-  result.set_stored(waiter.IsStored(/*wait=*/true));
+  result.set_stored(waiter.IsStored(/*wait=*/!calls));
+  result.set_in_doubt(answer.repeats == engine::Repeats::kInDoubt);
   return result;
 }
 
@@ -55,10 +63,14 @@ absl::StatusOr<v1::LookUpResult> Find(Daemon& daemon, v1::LookUp& request, const
 
 absl::StatusOr<v1::LookUpResult> LookUp(Daemon& daemon, v1::LookUp& request, const Call& call) {
   const absl::Time start = absl::Now();
-  const int inputs = request.action().inputs_size();
-  const std::string name =
-      inputs == 0 ? request.action().tool() : request.action().inputs(0).name();
+  const v1::Action& action = request.action();
+  const int inputs = action.inputs_size() + request.calls().calls_size();
+  const std::string name = request.has_calls()       ? request.calls().tool()
+                           : action.inputs().empty() ? action.tool()
+                                                     : action.inputs(0).name();
   absl::StatusOr<v1::LookUpResult> result = Find(daemon, request, call);
+  // A library was replaced under the request.
+  if (absl::IsAborted(result.status())) daemon.registry.Forget();
   // There is no reply in which to give a verdict on a file that the client has refused.
   if (IsRejection(result.status())) result = absl::InvalidArgumentError(result.status().message());
 

@@ -5,8 +5,9 @@
 
 namespace cujit::api {
 
-// Finds the outcome of an action that only the caller can run. On a miss it leases the action to
-// the caller, or waits for another of the user's calls that holds the lease. It takes the action.
+// Finds the outcome of an action, or of a program's calls of a library. On a miss it has a worker
+// or the caller run that, or waits for another request that is doing so. It takes the request's
+// data.
 absl::StatusOr<v1::LookUpResult> LookUp(Daemon& daemon, v1::LookUp& request, const Call& call);
 
 }  // namespace cujit::api

@@ -95,8 +95,9 @@ absl::StatusOr<v1::GetCapabilitiesResponse> GetCapabilities(
 absl::StatusOr<v1::DescribeNvrtcResponse> DescribeNvrtc(Daemon& daemon,
                                                         const v1::DescribeNvrtcRequest& request,
                                                         const Call& call) {
-  CUJIT_ASSIGN_OR_RETURN(const auto inventory,
-                         daemon.registry.Get({{}, &request.nvrtc(), call.peer.trusted}));
+  CUJIT_ASSIGN_OR_RETURN(
+      const auto inventory,
+      daemon.registry.Get({{}, toolkit::Registry::Build::Of(request.nvrtc()), call.peer.trusted}));
   const worker::Library& nvrtc = inventory->toolkits.front()->nvrtc;
   v1::DescribeNvrtcResponse reply;
   reply.set_major(formats::Version::FromNumber(nvrtc.version()).major);

@@ -1,6 +1,21 @@
 #include "server/api/request_counters.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+
 namespace cujit::api {
+namespace {
+
+constexpr size_t kMostEntryPoints = 64;
+constexpr size_t kLongestEntryPoint = 64;
+
+bool IsEntryPoint(std::string_view name) {
+  return !name.empty() && name.size() <= kLongestEntryPoint &&
+         std::ranges::all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+}
+
+}  // namespace
 
 std::string_view RequestCounters::Count(const absl::Status& status, bool success,
                                         v1::CacheOutcome source, double seconds) {
@@ -16,7 +31,8 @@ std::string_view RequestCounters::Count(const absl::Status& status, bool success
   return source == v1::CACHE_OUTCOME_HIT ? count(hits_, "hit") : count(joined_, "joined");
 }
 
-void RequestCounters::Add(const v1::Fallbacks& more) {
+void RequestCounters::Add(const v1::ReportFallbacksRequest& report) {
+  const v1::Fallbacks& more = report.fallbacks();
   const google::protobuf::Reflection& fields = *v1::Fallbacks::GetReflection();
   const MutexLock lock(mutex_);
   for (int i = 0; i < v1::Fallbacks::descriptor()->field_count(); ++i) {
@@ -24,6 +40,10 @@ void RequestCounters::Add(const v1::Fallbacks& more) {
     fields.SetUInt64(&fallbacks_, field,
                      fields.GetUInt64(fallbacks_, field) + fields.GetUInt64(more, field));
   }
+  const std::string& name = report.entry_point();
+  if (IsEntryPoint(name) &&
+      (undocumented_calls_.size() < kMostEntryPoints || undocumented_calls_.contains(name)))
+    ++undocumented_calls_[name];
 }
 
 void RequestCounters::CopyTo(v1::GetStatsResponse& stats) {
@@ -45,6 +65,8 @@ void RequestCounters::CopyTo(v1::GetStatsResponse& stats) {
   reasons.set_not_kept(miss_reasons_[v1::MISS_REASON_NOT_KEPT]);
   const MutexLock lock(mutex_);
   *stats.mutable_fallbacks() = fallbacks_;
+  stats.mutable_undocumented_calls()->insert(undocumented_calls_.begin(),
+                                             undocumented_calls_.end());
 }
 
 }  // namespace cujit::api

@@ -2,6 +2,8 @@
 #define CUJIT_SERVER_API_REQUEST_COUNTERS_H_
 
 #include <array>
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -21,7 +23,7 @@ class RequestCounters {
   std::string_view Count(const absl::Status& status, bool success, v1::CacheOutcome source,
                          double seconds);
   void CountMiss(v1::MissReason reason) { ++miss_reasons_[reason]; }
-  void Add(const v1::Fallbacks& more);
+  void Add(const v1::ReportFallbacksRequest& report);
 
   void CopyTo(v1::GetStatsResponse& stats);
 
@@ -35,6 +37,7 @@ class RequestCounters {
   std::array<std::atomic<uint64_t>, v1::MissReason_ARRAYSIZE> miss_reasons_{};
   Mutex mutex_;
   v1::Fallbacks fallbacks_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, uint64_t> undocumented_calls_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cujit::api

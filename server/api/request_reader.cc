@@ -17,11 +17,8 @@ absl::Status Check(const v1::CompileRequest& request, const v1::Limits& limits) 
   CUJIT_RETURN_IF_ERROR(CheckAllKnown(request.toolkit()));
   for (const v1::Library& library : request.libraries())
     CUJIT_RETURN_IF_ERROR(CheckAllKnown(library));
-  const std::string& folder = request.working_directory();
-  if ((!folder.empty() && !folder.starts_with('/')) || absl::StrContains(folder, '\0'))
-    return absl::InvalidArgumentError("working_directory must be an absolute path");
-  if (!(request.max_queue_seconds() >= 0))
-    return absl::InvalidArgumentError("max_queue_seconds cannot be negative");
+  CUJIT_RETURN_IF_ERROR(
+      CheckPlaceAndPatience(request.working_directory(), request.max_queue_seconds()));
   uint64_t headers = 0;
   uint64_t header_bytes = 0;
   for (const v1::Input& input : request.inputs()) {
@@ -46,6 +43,15 @@ absl::Status CheckLimit(uint64_t amount, uint64_t limit, std::string_view what,
   if (amount <= limit) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrCat(
       "the request has ", amount, " ", what, ", and the limit is ", limit, " (cujitd ", flag, ")"));
+}
+
+absl::Status CheckPlaceAndPatience(std::string_view working_directory, double max_queue_seconds) {
+  if ((!working_directory.empty() && !working_directory.starts_with('/')) ||
+      absl::StrContains(working_directory, '\0'))
+    return absl::InvalidArgumentError("working_directory must be an absolute path");
+  if (!(max_queue_seconds >= 0))
+    return absl::InvalidArgumentError("max_queue_seconds cannot be negative");
+  return absl::OkStatus();
 }
 
 absl::Status UnknownField(const google::protobuf::Message& message, int number) {

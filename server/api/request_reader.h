@@ -25,6 +25,8 @@ void DefaultTargetIfAny(const plan::Node& node, std::optional<formats::Target>& 
 
 absl::Status CheckLimit(uint64_t amount, uint64_t limit, std::string_view what,
                         std::string_view flag);
+// For the fields of those names, which several requests have.
+absl::Status CheckPlaceAndPatience(std::string_view working_directory, double max_queue_seconds);
 
 absl::Status UnknownField(const google::protobuf::Message& message, int number);
 

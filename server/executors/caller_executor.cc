@@ -38,6 +38,7 @@ absl::StatusOr<engine::Execution> CallerExecutor::Execute(engine::JobFiles& file
   engine::Job& job = files.job();
   v1::CompileWithFilesResponse lease;
   *lease.mutable_lease()->mutable_action() = job.task().action;
+  lease.mutable_lease()->set_tool_absent(job.task().worker == nullptr);
   CUJIT_ASSIGN_OR_RETURN(const files::ClientFiles::Loan conversation, client_.LendConversation());
 
   // After a fault it reads on to the outcome, so that the client finds the error where it expects

@@ -171,6 +171,8 @@ class Servers : public GrpcServer {
     builder.SetMaxReceiveMessageSize(static_cast<int>(limits_.max_message_bytes));
     builder.SetMaxSendMessageSize(static_cast<int>(limits_.max_message_bytes));
     builder.SetResourceQuota(quota_);
+    // Clients ping during a long call, to tell it from a daemon that has frozen.
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
     server->grpc =
         builder.RegisterService(&server->compiler).RegisterService(&server->admin).BuildAndStart();
     if (server->grpc == nullptr) return nullptr;

@@ -38,9 +38,9 @@ absl::Status ClientIsSilent(bool holds_lease) {
 
 // It listens under another name, which is renamed once its mode is set. So no client finds a socket
 // that is not ready.
-absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(
-    const std::string& path, std::optional<gid_t> group,
-    std::function<void(AcceptedSocket)> on_accept) {
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path,
+                                                         std::optional<gid_t> group,
+                                                         OnAccept on_accept) {
   const std::string first_name = path + ".new";
   unlink(first_name.c_str());
   std::unique_ptr<Listener> listener(new Listener);
@@ -51,20 +51,24 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(
     return ErrnoError("cannot listen on " + path);
   }
   listener->path_ = path;
-  listener->inode_ = FileStamp::Of(path).inode;
+  listener->stamp_ = FileStamp::Of(path);
   listener->thread_ = std::thread(&Listener::Accept, listener.get(), std::move(on_accept));
   return listener;
 }
 
+void Listener::Withdraw() const {
+  if (IsReachable()) unlink(path_.c_str());
+}
+
 Listener::~Listener() {
   if (!thread_.joinable()) return;
-  if (FileStamp::Of(path_).inode == inode_) unlink(path_.c_str());
+  Withdraw();
   closing_ = true;
   shutdown(socket_.get(), SHUT_RDWR);
   thread_.join();
 }
 
-void Listener::Accept(const std::function<void(AcceptedSocket)>& on_accept) {
+void Listener::Accept(const OnAccept& on_accept) {
   const std::string unmapped = IdOfUnmappedUsers();
   while (!closing_) {
     UniqueFd socket(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
@@ -79,7 +83,8 @@ void Listener::Accept(const std::function<void(AcceptedSocket)>& on_accept) {
     on_accept({std::move(socket),
                {owner ? api::Peer::kOwner : api::Peer::kUser, id == unmapped ? "" : "uid:" + id,
                 caller.uid, owner && SharesOurMounts(caller.pid)},
-               caller.pid});
+               caller.pid},
+              *this);
   }
 }
 

@@ -25,19 +25,27 @@ absl::Status ClientIsSilent(bool holds_lease);
 // do that, but would not say who is calling.
 class Listener {
  public:
+  using OnAccept = std::function<void(AcceptedSocket, const Listener&)>;
+
   // Whatever is at `path` is replaced, so the caller must hold the folder's lock. Only the daemon's
   // user can connect, and `group` if there is one.
-  static absl::StatusOr<std::unique_ptr<Listener>> Open(
-      const std::string& path, std::optional<gid_t> group,
-      std::function<void(AcceptedSocket)> on_accept);
+  static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& path,
+                                                        std::optional<gid_t> group,
+                                                        OnAccept on_accept);
   ~Listener();
+
+  const std::string& path() const { return path_; }
+  // Whether the path still leads to this socket.
+  bool IsReachable() const { return stamp_.IsSameFile(FileStamp::Of(path_)); }
+  // Removes the path, if it does.
+  void Withdraw() const;
 
  private:
   Listener() = default;
-  void Accept(const std::function<void(AcceptedSocket)>& on_accept);
+  void Accept(const OnAccept& on_accept);
 
   std::string path_;
-  uint64_t inode_ = 0;
+  FileStamp stamp_;
   UniqueFd socket_;
   std::atomic<bool> closing_ = false;
   std::thread thread_;

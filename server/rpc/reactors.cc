@@ -122,9 +122,9 @@ class FilesCallReactor : public FilesReactor, public files::Conversation {
     if (std::exchange(started_, true)) return;
     auto opening = std::make_shared<v1::CompileWithFilesRequest>();
     if (ok) *opening = std::move(incoming_);
-    std::shared_ptr<FilesCallReactor> self = self_;
+    const std::shared_ptr<FilesCallReactor> self = self_;
     lock.Unlock();
-    Begin(std::move(opening), std::move(self));
+    Begin(std::move(opening), self);
   }
 
   void OnWriteDone(bool ok) override {
@@ -143,7 +143,7 @@ class FilesCallReactor : public FilesReactor, public files::Conversation {
   }
 
   void Begin(std::shared_ptr<v1::CompileWithFilesRequest> opening,
-             std::shared_ptr<FilesCallReactor> self) {
+             const std::shared_ptr<FilesCallReactor>& self) {
     absl::StatusOr<Arrival> arrival = Receive(endpoint_, context_, opening->ByteSizeLong(),
                                               opening->session(), stop_.get_token());
     if (!arrival.ok()) return End(arrival.status());
@@ -171,7 +171,7 @@ class FilesCallReactor : public FilesReactor, public files::Conversation {
     });
     if (writing_ && reply.ok())
       reply = absl::DeadlineExceededError("the client has stopped reading");
-    if (reply.ok()) outgoing_ = *std::move(reply);
+    if (reply.ok()) outgoing_ = std::move(*reply);
     const v1::CompileWithFilesResponse* last = &outgoing_;
     lock.Unlock();
     if (!reply.ok()) return Finish(ToGrpc(reply.status()));

@@ -209,15 +209,15 @@ Discovery Discover(const std::vector<Place>& places, PathWatch& watch) {
   return found;
 }
 
-Discovery DiscoverNvrtc(const std::string& path, PathWatch& watch) {
+Discovery DiscoverLibrary(std::string_view tool, const std::string& path, PathWatch& watch) {
   Discovery found;
   Finder finder(watch, found);
   if (!path.starts_with('/') || finder.Glob("/", path).empty()) return found;
   const std::string folder = fs::path(path).parent_path();
-  found.toolkits.push_back({.root = folder,
-                            .origin = "request",
-                            .nvrtc = path,
-                            .nvrtc_builtins = finder.Glob(folder, "libnvrtc-builtins.so.*")});
+  ToolkitFiles files{.root = folder, .origin = "request", .one_library = true};
+  (tool == "nvrtc" ? files.nvrtc : tool == "nvvm" ? files.nvvm : files.nvjitlink) = path;
+  if (tool == "nvrtc") files.nvrtc_builtins = finder.Glob(folder, "libnvrtc-builtins.so.*");
+  found.toolkits.push_back(std::move(files));
   return found;
 }
 

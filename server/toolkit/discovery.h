@@ -28,6 +28,8 @@ struct ToolkitFiles {
   std::vector<std::string> include_folders;
   // Whether those have the runtime's headers and CCCL.
   bool has_all_headers = false;
+  // It is only a library that a program has named. No plan uses it, so it need not be measured.
+  bool one_library = false;
 };
 
 // A file or a folder whose changes no PathWatch will notice, as on a network file system, and how
@@ -48,8 +50,9 @@ struct Discovery {
 // Looks only at names. What a library is and can do is for a worker to find out.
 Discovery Discover(const std::vector<Place>& places, PathWatch& watch);
 
-// A toolkit of just this libnvrtc and the builtins beside it; none if there is no such file.
-Discovery DiscoverNvrtc(const std::string& path, PathWatch& watch);
+// A toolkit of just this library, and for NVRTC the builtins beside it; none if there is no such
+// file. `tool` is as in Toolkit::LibraryOf.
+Discovery DiscoverLibrary(std::string_view tool, const std::string& path, PathWatch& watch);
 
 // The system's places, which come last.
 std::vector<Place> SystemPlaces();

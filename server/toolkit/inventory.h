@@ -28,6 +28,10 @@ struct Toolkit {
   // Whether that library, one of a toolkit's, is there and loads.
   static bool Has(const worker::Library& library) { return !library.build_id().empty(); }
 
+  // `tool` is "nvrtc", "nvjitlink" or "nvvm".
+  const worker::Library& LibraryOf(std::string_view tool) const {
+    return tool == "nvrtc" ? nvrtc : tool == "nvvm" ? nvvm : nvjitlink;
+  }
   // Whether that library can make code for `target`. True for no target.
   bool Supports(const worker::Library& library, const std::optional<formats::Target>& target) const;
   // "sm_90", "sm_90a" and so on: NVRTC's, or else the linker's.

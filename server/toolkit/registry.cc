@@ -54,10 +54,9 @@ absl::Status KeepNamed(std::string_view name, Inventory& inventory) {
 }
 
 std::string KeyOf(const Registry::Query& query) {
-  if (query.nvrtc != nullptr) {
-    const std::string& build_id = query.nvrtc->build_id();
-    return absl::StrCat(query.trusted ? "owner's nvrtc " : "nvrtc ", build_id.size(), " ", build_id,
-                        query.nvrtc->path());
+  if (const auto& build = query.build) {
+    return absl::StrCat(query.trusted ? "owner's " : "build of ", build->tool, " ",
+                        build->id.size(), " ", build->id, build->path);
   }
   return query.trusted ? "owner " + query.choice.SerializeAsString()
                        : "guest " + query.choice.name();
@@ -78,6 +77,13 @@ void AddLibrary(std::string_view tool, const std::string& path, worker::Setup& s
 }
 
 }  // namespace
+
+Registry::Build Registry::Build::Of(const v1::NvrtcBuild& nvrtc) {
+  return {"nvrtc",
+          nvrtc.build_id().empty() ? ""
+                                   : absl::StrCat(nvrtc.build_id(), "+", nvrtc.builtins_build_id()),
+          nvrtc.path()};
+}
 
 Registry::Registry(Options options, PathWatch& watch, Examiner examine)
     : options_(std::move(options)), watch_(watch), examine_(std::move(examine)) {}
@@ -141,7 +147,7 @@ bool Registry::AddToolkit(ToolkitFiles files, Inventory& inventory) {
   AddLibrary("nvjitlink", files.nvjitlink, toolkit->setup);
   AddLibrary("nvvm", files.nvvm, toolkit->setup);
   worker::Setup measuring = toolkit->setup;
-  measuring.set_measure(true);
+  measuring.set_measure(!files.one_library);
   std::vector<std::string> paths = files.nvrtc_builtins;
   paths.insert(paths.end(), {files.nvrtc, files.nvjitlink, files.nvvm});
   absl::StatusOr<worker::Probe> probe = Examine(measuring, paths);
@@ -224,26 +230,27 @@ absl::Status Registry::FindChosen(const Query& query, Inventory& inventory, Basi
   return query.choice.name().empty() ? absl::OkStatus() : KeepNamed(query.choice.name(), inventory);
 }
 
-absl::Status Registry::FindNvrtc(const Query& query, Inventory& inventory, Basis& basis) {
-  const v1::NvrtcBuild& build = *query.nvrtc;
+absl::Status Registry::FindBuild(const Query& query, Inventory& inventory, Basis& basis) {
+  const Build& build = *query.build;
   const auto keep_build = [&] {
     std::erase_if(inventory.toolkits, [&](const std::shared_ptr<const Toolkit>& toolkit) {
-      const worker::Library& nvrtc = toolkit->nvrtc;
-      return !Toolkit::Has(nvrtc) ||
-             (!build.build_id().empty() && !nvrtc.build_id().starts_with(build.build_id() + "+"));
+      const worker::Library& library = toolkit->LibraryOf(build.tool);
+      return !Toolkit::Has(library) || !library.build_id().starts_with(build.id);
     });
     inventory.toolkits.resize(std::min<size_t>(inventory.toolkits.size(), 1));
     return !inventory.toolkits.empty();
   };
-  Discovery named = DiscoverNvrtc(query.trusted ? build.path() : "", watch_);
+  Discovery named =
+      DiscoverLibrary(build.tool, std::string(query.trusted ? build.path : ""), watch_);
   AddToolkits(named, inventory, basis);
   if (keep_build()) return absl::OkStatus();
-  if (!build.build_id().empty()) Search({}, inventory, basis);
+  if (!build.id.empty()) Search({}, inventory, basis);
   if (keep_build()) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the daemon lacks the NVRTC at ", build.path(), build.build_id().empty() ? "" : ", build ",
-      build.build_id(), ". Add its toolkit with cujitd --toolkit.",
-      inventory.problems.empty() ? "" : " ", absl::StrJoin(inventory.problems, ". ")));
+  return absl::FailedPreconditionError(
+      absl::StrCat("the daemon lacks the ", build.tool == "nvrtc" ? "NVRTC" : "library", " at ",
+                   build.path, build.id.empty() ? "" : ", build ", absl::StripSuffix(build.id, "+"),
+                   ". Add its toolkit with cujitd --toolkit.",
+                   inventory.problems.empty() ? "" : " ", absl::StrJoin(inventory.problems, ". ")));
 }
 
 std::optional<Registry::Found> Registry::Peek(const Query& query) {
@@ -276,8 +283,8 @@ Registry::Found Registry::Get(const Query& query) {
   if (std::optional<Found> known = Recheck(key, basis.epoch)) return *std::move(known);
 
   const auto inventory = std::make_shared<Inventory>();
-  const absl::Status status = query.nvrtc != nullptr ? FindNvrtc(query, *inventory, basis)
-                                                     : FindChosen(query, *inventory, basis);
+  const absl::Status status =
+      query.build ? FindBuild(query, *inventory, basis) : FindChosen(query, *inventory, basis);
   Found found = status.ok() ? Found(inventory) : status;
   if (basis.lasting &&
       std::ranges::all_of(basis.unwatched, &FileStamp::Settled, &Unwatched::stamp)) {

@@ -33,11 +33,21 @@ class Registry {
   using Examiner = std::function<absl::StatusOr<worker::Probe>(const worker::Setup&)>;
   using Found = absl::StatusOr<std::shared_ptr<const Inventory>>;
 
+  // The very library that a program has loaded.
+  struct Build {
+    static Build Of(const v1::NvrtcBuild& nvrtc);
+
+    std::string_view tool;
+    // The start of a worker::Library's. Empty means whichever build is at `path`.
+    std::string id;
+    std::string_view path;
+  };
+
   // Which toolkits a request may use.
   struct Query {
     const v1::ToolkitChoice& choice;
-    // If set, only one that has this NVRTC, whatever the choice.
-    const v1::NvrtcBuild* nvrtc = nullptr;
+    // If set, only one that has this library, whatever the choice.
+    std::optional<Build> build;
     // Whether the daemon may look in, and load libraries from, the places that the caller names.
     bool trusted = false;
   };
@@ -45,7 +55,7 @@ class Registry {
   Registry(Options options, PathWatch& watch, Examiner examine);
 
   // A Rejection if the choice names a toolkit that is not there, and FAILED_PRECONDITION if the
-  // NVRTC is not.
+  // build is not.
   Found Get(const Query& query);
 
   // The driver, measured. It is apart from Get because starting the driver can take a second.
@@ -80,7 +90,7 @@ class Registry {
   // An answer that rests on unwatched paths, if they are as they were.
   std::optional<Found> Recheck(const std::string& key, uint64_t epoch);
   absl::Status FindChosen(const Query& query, Inventory& inventory, Basis& basis);
-  absl::Status FindNvrtc(const Query& query, Inventory& inventory, Basis& basis);
+  absl::Status FindBuild(const Query& query, Inventory& inventory, Basis& basis);
   void Search(const v1::ToolkitChoice& choice, Inventory& inventory, Basis& basis);
   std::vector<Place> Places(const v1::ToolkitChoice& choice) const;
   void AddToolkits(Discovery& found, Inventory& inventory, Basis& basis);

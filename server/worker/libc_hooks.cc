@@ -37,6 +37,8 @@ int Fail(int error) {
   return -1;
 }
 
+int RefuseWrite() { return Fail(VirtualFiles::Active()->RefuseWrite()); }
+
 int Stat(const char* path, struct stat* info, int flags) {
   if (const VirtualFiles* files = OwnerOfWritable(path)) {
     const int fd = files->ExistingWritable(path);
@@ -56,7 +58,7 @@ int Stat(const char* path, struct stat* info, int flags) {
 }
 
 int OpenVirtual(const Node& file, bool for_writing) {
-  if (for_writing) return Fail(EROFS);
+  if (for_writing) return RefuseWrite();
   if (file.error != 0) return Fail(file.error);
   if (file.directory) return Fail(EISDIR);
   UniqueFd fd(memfd_create("virtual", MFD_CLOEXEC));
@@ -113,7 +115,7 @@ pid_t HookGetpid() asm("getpid");
 
 int HookMkstemp(char* pattern) {
   if (VirtualFiles* files = OwnerOfWritable(pattern)) return files->OpenWritable(pattern);
-  return VirtualFiles::Active() == nullptr ? mkostemp(pattern, 0) : Fail(EROFS);
+  return VirtualFiles::Active() == nullptr ? mkostemp(pattern, 0) : RefuseWrite();
 }
 int HookMkstemp64(char* pattern) { return HookMkstemp(pattern); }
 
@@ -125,7 +127,7 @@ pid_t HookGetpid() {
 
 int HookUnlink(const char* path) {
   if (VirtualFiles::Active() == nullptr) return unlinkat(AT_FDCWD, path, 0);
-  return OwnerOfWritable(path) != nullptr ? 0 : Fail(EROFS);
+  return OwnerOfWritable(path) != nullptr ? 0 : RefuseWrite();
 }
 int HookRemove(const char* path) { return HookUnlink(path); }
 
@@ -154,16 +156,16 @@ int HookAccess(const char* path, int mode) {
   const Node* file = Look(path, /*for_content=*/false);
   if (file == nullptr) return faccessat(AT_FDCWD, path, mode, 0);
   if (file->error != 0) return Fail(file->error);
-  return (mode & W_OK) != 0 ? Fail(EROFS) : 0;
+  return (mode & W_OK) != 0 ? RefuseWrite() : 0;
 }
 
 char* HookGetcwd(char* buffer, size_t size) {
-  const VirtualFiles* files = VirtualFiles::Active();
+  VirtualFiles* files = VirtualFiles::Active();
   if (files == nullptr) {
     static auto* const real = reinterpret_cast<decltype(&getcwd)>(dlsym(RTLD_NEXT, "getcwd"));
     return real(buffer, size);
   }
-  const char* folder = files->working_directory().c_str();
+  const char* folder = files->TellWorkingDirectory().c_str();
   if (buffer == nullptr) return strdup(folder);
   const size_t needed = std::strlen(folder) + 1;
   if (needed > size) {

@@ -97,6 +97,11 @@ const VirtualFiles::Node* VirtualFiles::Find(std::string_view path, bool for_con
   return &known_.emplace(path, std::move(node)).first->second;
 }
 
+VirtualFiles::Nodes VirtualFiles::Known() {
+  const MutexLock lock(mutex_);
+  return known_;
+}
+
 FileReply VirtualFiles::AskOutside(const std::string& path) {
   asking = true;
   FileReply reply = ask_(path);

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <cerrno>
 #include <functional>
 #include <string>
 
@@ -32,6 +33,7 @@ class VirtualFiles {
     uint64_t inode = 0;
     std::string data;
   };
+  using Nodes = absl::node_hash_map<std::string, Node>;
 
   // `attachment` is the file at kAttachmentPath, or -1.
   VirtualFiles(const Job& job, FileRules rules, int attachment, Ask ask);
@@ -49,7 +51,20 @@ class VirtualFiles {
   int ExistingWritable(std::string_view path) const;
   int OpenWritable(std::string_view path);
 
-  const std::string& working_directory() const { return working_directory_; }
+  // For getcwd.
+  const std::string& TellWorkingDirectory() {
+    asked_for_folder_ = true;
+    return working_directory_;
+  }
+  // For a call that would change the file system. Gives its errno.
+  int RefuseWrite() {
+    tried_to_write_ = true;
+    return EROFS;
+  }
+  bool asked_for_folder() const { return asked_for_folder_; }
+  bool tried_to_write() const { return tried_to_write_; }
+  // Every path that has been asked about, with what is there.
+  Nodes Known();
 
   // The job's own process ID, or 0 if it has the real one.
   pid_t pid() const { return pid_; }
@@ -64,10 +79,12 @@ class VirtualFiles {
   const pid_t pid_;
   const int attachment_;
   std::atomic<bool> attachment_exists_;
+  std::atomic<bool> asked_for_folder_ = false;
+  std::atomic<bool> tried_to_write_ = false;
   const Ask ask_;
 
   Mutex mutex_;
-  absl::node_hash_map<std::string, Node> known_ ABSL_GUARDED_BY(mutex_);
+  Nodes known_ ABSL_GUARDED_BY(mutex_);
   // By whether a file is the node's, its device and its real inode.
   absl::flat_hash_map<std::tuple<bool, uint64_t, uint64_t>, uint64_t> inodes_
       ABSL_GUARDED_BY(mutex_);

@@ -13,6 +13,7 @@ void Precompiled();
 void Errors();
 void Stampede();
 void LocalHits();
+void Libraries();
 void Load();
 void Entries();
 void Footprint();

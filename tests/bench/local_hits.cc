@@ -120,7 +120,7 @@ void LocalHits() {
   const std::function<void()> round_trip = echo.Connect();
   Race(500, hit, round_trip);
   const Pair seconds = Race(20'000, hit, round_trip);
-  PrintCost("drop-in hit, no headers", "raw socket round trip", seconds, 2.5);
+  PrintCost("drop-in hit, no headers", "raw socket round trip", seconds, 2);
   PrintCost("drop-in hit, no headers", "cuda.core's file cache", {seconds.ours, CoreCacheSeconds()},
             1);
   WithHeaders(daemon, drop_in);

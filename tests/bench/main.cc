@@ -25,9 +25,11 @@ int main(int argc, char** argv) {
   }
   using Group = std::pair<std::string, void (*)()>;
   const std::vector<Group> groups = {
-      {"misses", bench::Misses},       {"pch", bench::Precompiled},   {"errors", bench::Errors},
-      {"stampede", bench::Stampede},   {"workers", bench::Workers},   {"hits", bench::Hits},
-      {"local", bench::LocalHits},     {"load", bench::Load},         {"entries", bench::Entries},
+      {"misses", bench::Misses},       {"pch", bench::Precompiled},
+      {"errors", bench::Errors},       {"stampede", bench::Stampede},
+      {"workers", bench::Workers},     {"hits", bench::Hits},
+      {"local", bench::LocalHits},     {"libraries", bench::Libraries},
+      {"load", bench::Load},           {"entries", bench::Entries},
       {"footprint", bench::Footprint}, {"in-flight", bench::InFlight}};
   for (const std::string& name : wanted) {
     if (std::ranges::count(groups, name, &Group::first) > 0) continue;

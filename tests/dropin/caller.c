@@ -153,7 +153,7 @@ static void PrintLoaded(void) {
   const int driver = strstr(maps, "libcuda.") != NULL;
   int copies = 0;
   for (const char* line = strtok(maps, "\n"); line != NULL; line = strtok(NULL, "\n"))
-    copies += strstr(line, "libnvrtc.so") != NULL && strstr(line, " r-xp ") != NULL;
+    copies += strstr(line, "libnvrtc.so") != NULL && strstr(line, "p 00000000 ") != NULL;
   dprintf(STDOUT_FILENO, "libnvrtc %d, libcuda %d, threads %ld\n", copies, driver,
           strtol(strstr(process, "Threads:") + strlen("Threads:"), NULL, 10));
   free(maps);

@@ -2,9 +2,7 @@
 
 #include <filesystem>
 #include <list>
-#include <set>
 
-#include "absl/strings/str_split.h"
 #include "tests/dropin/programs.h"
 #include "tests/support/cupy.h"
 #include "tests/support/fake_driver.h"
@@ -55,7 +53,7 @@ TEST_F(DropIn, ItKeepsNvrtcsVerdictOnTextAndAddsNoHeader) {
   ExpectSame(Caller({"header=k.cu", "header=k.cu", "flag=", "compile=k.cu"}));
 }
 
-TEST_F(DropIn, AProcessThatOnlyHitsLoadsNoRealLibraryNoDriverAndNoThread) {
+TEST_F(DropIn, AProcessThatOnlyHitsLoadsNoSecondLibraryNoDriverAndNoThread) {
   const FakeDriver driver("13000 90");
   environment.push_back("LD_LIBRARY_PATH=" + fs::path(driver.path()).parent_path().native());
   EXPECT_TRUE(Execute(Served(Caller({"facts", "compile=k.cu", "compile=k.cu", "loaded"})))
@@ -114,13 +112,19 @@ TEST_F(DropIn, TheResultComesFromTheBuildThatTheProgramWouldLoad) {
   const Words program = Caller({"compile=build.cu"});
   const std::string pinned = ExpectSame(program);
   environment.push_back("LD_PRELOAD=" + OtherToolkit("conda-13.0.48/lib/libnvrtc.so.13"));
-  const std::string other = Execute(Plain(program)).out;
+  const std::string other = ExpectSame(program);
   EXPECT_NE(other, pinned);
   environment.clear();
   EXPECT_EQ(
       Execute(Served(program, {"--nvrtc", OtherToolkit("conda-13.0.48/lib/libnvrtc.so.13")})).out,
       other);
+  // The variable works by itself too.
+  Words named = program;
+  named.insert(named.begin(),
+               {"env", "CUJIT_NVRTC=" + OtherToolkit("conda-13.0.48/lib/libnvrtc.so.13")});
+  EXPECT_EQ(Execute(Served(named)).out, other);
   EXPECT_EQ(daemon.Stats().compiles(), 2);
+  EXPECT_EQ(daemon.Stats().hits(), 2);
 }
 
 TEST_F(DropIn, CudaBindingsAndCudaCoreUseTheirOwnEnvironmentsNvrtc) {
@@ -180,7 +184,7 @@ TEST_F(DropIn, AClosedStandardOutputDoesNotBecomeItsSocket) {
   EXPECT_EQ(daemon.Stats().misses(), 1);
 }
 
-TEST_F(DropIn, ACuda12EnvironmentGetsTheOtherDropIn) {
+TEST_F(DropIn, ACuda12LibraryThatIsOpenedByItsPathIsServed) {
   const Words program = {PinnedToolkit() + "/bin/python", "-c", R"(
 import ctypes, os
 try: nvrtc = ctypes.CDLL("libnvrtc.so.12", mode=os.RTLD_NOLOAD)
@@ -193,47 +197,6 @@ print(nvrtc.nvrtcGetNVVMSize(program, ctypes.byref(size)), nvrtc.nvrtcGetNVVM(pr
   environment = {"CONDA_PREFIX=" + OtherToolkit("conda-12.4")};
   EXPECT_TRUE(ExpectSame(program).starts_with("0\n0 0 ed434e7f"));
   EXPECT_EQ(daemon.Stats().compiles(), 1);
-}
-
-// The last word of each line of `readelf OPTION FILE` that holds `mark` and is of a definition.
-std::set<std::string> ReadElf(const std::string& option, const std::string& file,
-                              std::string_view mark) {
-  std::set<std::string> words;
-  const std::string out =
-      Execute({.arguments = {PinnedToolkit() + "/bin/x86_64-conda-linux-gnu-readelf", "-W", option,
-                             file}})
-          .out;
-  for (const std::string_view line : absl::StrSplit(out, '\n')) {
-    if (absl::StrContains(line, mark) && !absl::StrContains(line, " UND ") &&
-        !absl::StrContains(line, " ABS "))
-      words.emplace(line.substr(line.rfind(' ') + 1));
-  }
-  return words;
-}
-
-TEST(DropInFile, ExportsWhatTheRealOnesDoAndNeedsOnlyTheCLibrary) {
-  const std::string site = "/lib/python3.11/site-packages/nvidia/";
-  const std::map<std::string, std::vector<std::string>> reals = {
-      {"libnvrtc.so.12",
-       {OtherToolkit("conda-12.0/lib/"), OtherToolkit("pip-12.9") + site + "cuda_nvrtc/lib/"}},
-      {"libnvrtc.so.13",
-       {PinnedToolkit() + "/lib/", OtherToolkit("pip-13.5") + site + "cu13/lib/"}}};
-  for (const auto& [name, folders] : reals) {
-    std::set<std::string> exports;
-    for (const std::string& folder : folders)
-      exports.merge(ReadElf("--dyn-syms", folder + name, " DEFAULT "));
-    std::erase_if(exports,
-                  [](const std::string& symbol) { return !absl::StrContains(symbol, "nvrtc"); });
-    std::set<std::string> ours =
-        ReadElf("--dyn-syms", Runfile("deploy/libexec/cujit/" + name), " DEFAULT ");
-    EXPECT_TRUE(exports.contains("nvrtcVersion@@" + name));
-    EXPECT_EQ(ours, exports);
-    EXPECT_EQ(ReadElf("-d", Runfile("deploy/libexec/cujit/" + name), "SONAME"),
-              std::set{"[" + name + "]"});
-    EXPECT_EQ(ReadElf("-d", Runfile("deploy/libexec/cujit/" + name), "NEEDED"),
-              (std::set<std::string>{"[ld-linux-x86-64.so.2]", "[libc.so.6]", "[libdl.so.2]",
-                                     "[libpthread.so.0]"}));
-  }
 }
 
 }  // namespace

@@ -42,7 +42,9 @@ TEST_F(Fallback, WhatTheDaemonCannotServeExactlyGoesToTheRealLibraryInSilence) {
   ExpectSame(Caller({"flag=-arch=sm_90", "compile=k.cu"}));
   const v1::Fallbacks counts = daemon.Stats().fallbacks();
   EXPECT_EQ(counts.flags(), 3);
-  EXPECT_GE(counts.unusual_call(), 3);
+  EXPECT_EQ(counts.unusual_call(), 2);
+  EXPECT_EQ(counts.undocumented(), 1);
+  EXPECT_EQ(daemon.Stats().undocumented_calls().at("__nvrtcCPEx"), 1);
   EXPECT_EQ(counts.environment(), 1);
 }
 

@@ -2,6 +2,8 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
+#include <list>
 
 #include "absl/strings/str_split.h"
 #include "tests/dropin/programs.h"
@@ -63,13 +65,28 @@ TEST_F(Running, PrintedSettingsDoTheSameInAJobScript) {
   EXPECT_EQ(daemon.Stats().requests(), 3);
 }
 
-// CuPy links with the libcudadevrt.a that it finds from there.
-TEST_F(Running, TheToolkitIsStillBesideTheLoadedLibrary) {
-  const std::string script =
-      "root=$(dirname \"$(dirname \"$(realpath \"${LD_PRELOAD##*:}\")\")\"); ls "
-      "\"$root/lib/libcudadevrt.a\" \"$root/include/cuda_fp16.h\" -L";
-  const Outcome outcome = Execute(Served({"sh", "-c", script}));
-  EXPECT_EQ(outcome.status, 0) << outcome.err;
+TEST_F(Running, OnlyAndSkipChooseTheTools) {
+  for (const auto& [options, requests] :
+       {std::pair(Words{"--skip", "nvrtc"}, 0), std::pair(Words{"--only=nvvm,nvJitLink"}, 0),
+        std::pair(Words{"--skip", "nvrtc,nvvm,nvjitlink"}, 0),
+        std::pair(Words{"--only", "nvrtc"}, 3), std::pair(Words{"--skip=nvvm"}, 6)}) {
+    ExpectSame(Execute(Served(program, options)), program, /*messages=*/0);
+    EXPECT_EQ(daemon.Stats().requests(), requests) << options.back();
+  }
+  EXPECT_EQ(Fallbacks(), "");
+  const Outcome unknown = Execute(Served(program, {"--only", "nvrct"}));
+  EXPECT_EQ(unknown.status, 2);
+  EXPECT_TRUE(Contains(unknown.err, "nvrct"));
+  EXPECT_EQ(Execute(Served(program, {"--only=nvrtc", "--skip=nvvm"})).status, 2);
+}
+
+TEST_F(Running, TheDriversCacheIsInTheDaemonsFolderUnlessTheUserHasPlacedIt) {
+  const Words say = {"sh", "-c", "echo \"${CUDA_CACHE_PATH-unset}\""};
+  EXPECT_EQ(Execute(Served(say)).out, daemon.dir() + "/driver-cache\n");
+  environment = {"CUDA_CACHE_PATH=/mine"};
+  EXPECT_EQ(Execute(Served(say)).out, "/mine\n");
+  environment = {"CUJIT_ADDRESS=" + TcpAddress()};
+  EXPECT_EQ(Execute(Served(say)).out, "unset\n");
 }
 
 TEST_F(Running, ItStartsADaemonThatStaysWhileTheProgramLives) {
@@ -149,14 +166,61 @@ TEST_F(Running, WarmingSaysWhatItCouldNotDo) {
   EXPECT_TRUE(Contains(broken.err, "no longer"));
 }
 
-TEST_F(Running, TheToolkitIsBesideTheDropInEvenIfTheDaemonsFolderHasASpace) {
-  const Scratch folder;
-  std::filesystem::create_directory_symlink(daemon.dir(), folder / "a b");
-  Command command = daemon.Cli({"run", "--nvrtc", PinnedToolkit() + "/lib/libnvrtc.so.13", "--",
-                                "sh", "-c", "ls \"${LD_PRELOAD%/*}/..\""});
-  command.environment = {"CUJIT_DIR=" + folder / "a b", "TMPDIR=" + folder.path()};
+TEST_F(Running, AnInstallationAndAnNvrtcMayHaveASpaceInTheirPaths) {
+  namespace fs = std::filesystem;
+  fs::create_directory(files / "a b");
+  for (const std::string part : {"bin", "libexec"})
+    fs::copy(Runfile("deploy/" + part), files / ("a b/" + part), fs::copy_options::recursive);
+  fs::create_directory_symlink(OtherToolkit("conda-13.0.48/lib"), files / "c d");
+  environment.push_back("TMPDIR=" + files.path());
+  files.Write("build.cu", "static_assert(__CUDACC_VER_BUILD__ == 48);");
+  Command command = Served(Caller({"compile=build.cu"}), {"--nvrtc", files / "c d/libnvrtc.so.13"});
+  command.arguments[0] = files / "a b/bin/cujit";
   const Outcome outcome = Execute(command);
-  EXPECT_TRUE(Contains(outcome.out, "include\n")) << outcome.err;
+  EXPECT_EQ(outcome.status, 0) << outcome.out;
+  EXPECT_EQ(outcome.err, "");
+  EXPECT_EQ(daemon.Stats().compiles(), 1);
+}
+
+TEST_F(Running, RanksRecordIntoOneFile) {
+  std::list<Child> ranks;
+  for (int rank = 0; rank < 3; ++rank) {
+    files.Write(absl::StrCat(rank, "/value.h"), absl::StrCat("#define VALUE ", rank, "\n"));
+    ranks.emplace_back(Served(Caller({absl::StrCat("say=up", rank), "await=go", "compile=k.cu",
+                                      absl::StrCat("flag=-I", rank), "compile=t.cu"}),
+                              {"--record", "saved"}));
+    ASSERT_TRUE(Appears(absl::StrCat("up", rank)));
+  }
+  // As a rank leaves it that is killed while it writes.
+  std::ofstream(files / "saved", std::ios::app) << "half an item";
+  files.Write("go", "");
+  for (Child& rank : ranks) EXPECT_EQ(rank.Wait().err, "");
+  ASSERT_TRUE(daemon.client().Clear().ok());
+  for (const char* folder : {"0", "1", "2"}) std::filesystem::remove_all(files / folder);
+  EXPECT_EQ(daemon.Run({"warm", "saved"}).out, "4 compiled, 0 already cached, 0 failed\n");
+}
+
+TEST_F(Running, ARecordingOfNothingSaysSoAndDoesNotWarm) {
+  ASSERT_EQ(Execute(Served(program, {"--record", "saved"})).err, "");
+  const Outcome run = Execute(Served({"true"}, {"--record", "saved"}));
+  EXPECT_EQ(run.status, 0);
+  EXPECT_TRUE(Contains(run.err, "nothing was recorded in saved"));
+  const Outcome warm = daemon.Run({"warm", "saved"});
+  EXPECT_EQ(warm.status, 1);
+  EXPECT_TRUE(Contains(warm.err, "saved: nothing was recorded"));
+}
+
+TEST_F(Running, TheSummaryAndTheRecordingHaveCujitsOwnClients) {
+  const Words compile = daemon.Cli({"compile", "t.cu", "-Iinc", "--arch", "sm_90"}).arguments;
+  const Outcome outcome = Execute(Served(compile, {"--summary", "--record", "saved"}));
+  EXPECT_TRUE(outcome.err.starts_with("cujit: 1 compiled, 0 hits, ")) << outcome.err;
+  ASSERT_TRUE(daemon.client().Clear().ok());
+  std::filesystem::rename(files / "inc", files / "away");
+  EXPECT_EQ(daemon.Run({"warm", "saved", "--arch", "sm_80,sm_90"}).out,
+            "2 compiled, 0 already cached, 0 failed\n");
+  std::filesystem::rename(files / "away", files / "inc");
+  EXPECT_TRUE(
+      Execute(Served(compile, {"--summary"})).err.starts_with("cujit: 0 compiled, 1 hits, "));
 }
 
 TEST_F(Running, ARecordingOfFormat1Opens) {

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tests/faults/tripwire.h"
 #include "tests/support/daemon.h"
@@ -423,7 +424,7 @@ TEST_F(Users, AClientRefusesAnotherUsersDaemonInTheSharedTemporaryFolder) {
   EXPECT_TRUE(Contains(outcome.err, "is not a private folder"));
   // As for a job whose own daemon's folder has been cleaned away since it began.
   const Outcome job = Call(kBob, "saxpy.cu",
-                           {"env", "LD_PRELOAD=" + *tree / "libexec/cujit/libnvrtc.so.13",
+                           {"env", "LD_PRELOAD=" + *tree / "libexec/cujit/libcujit_preload.so",
                             "CUJIT_SOCKET=" + folder + "/local.sock"});
   EXPECT_EQ(job.status, 0);
   EXPECT_TRUE(Contains(job.err, "is another user's"));

@@ -6,7 +6,7 @@
 
 #include "absl/log/check.h"
 #include "base/files.h"
-#include "client/dropin/messages.h"
+#include "client/dropin/call_messages.h"
 #include "client/dropin/wire.h"
 #include "cujit/v1/local.pb.h"
 #include "google/protobuf/text_format.h"
@@ -62,7 +62,10 @@ bool ReadResponse(std::string_view frame, const std::string& folder) {
   if (response.kind == dropin::Response::kFailure) return true;
   if (response.kind == dropin::Response::kLast) {
     const bool compiled = dropin::DecodeCompiled(response.body).has_value();
-    return dropin::DecodeFacts(response.body).has_value() || compiled;
+    const std::optional<dropin::LibraryState> state = dropin::DecodeCallsReply(response.body).state;
+    for (const dropin::LibraryOutput& output : state.value_or(dropin::LibraryState()).outputs)
+      CHECK_LE(output.data.size(), output.size + 1);
+    return state || compiled;
   }
   if (response.kind == dropin::Response::kDamaged) return false;
   common::Disk disk(folder);
@@ -97,7 +100,8 @@ FuzzTarget MessagesTarget(const testing::Scratch& folder) {
            Response(R"(relayed: true compile_with_files { query {
                paths: ["inc/a.h", "inc", "absent/../inc/a.h", "inc/../../b.h"]
                known_paths: ["inc/a.h", "../b.h"] known_stamps: [2, 4] } })"),
-           Response("describe_nvrtc { major: 13 minor: 1 archs: [75, 90, 130] }"),
+           Response(R"(compile_with_files { looked_up { cache: CACHE_OUTCOME_HIT outcome { outputs {
+               name: "state" data: "\x12\x09\x0a\001L\x10\x02\x1a\x02ok" } } } })"),
            Response("failure { code: 8 message: 'too many' }")},
           [root = folder / "root"](std::string_view frame) { return ReadResponse(frame, root); }};
 }

@@ -4,7 +4,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/recording.h"
+#include "client/cli/recorder.h"
 #include "tests/fuzz/fuzz_target.h"
 
 namespace cujit::fuzz {
@@ -29,13 +29,14 @@ std::string BytesOf(Number number) {
 }  // namespace
 
 FuzzTarget RecordingTarget(const testing::Scratch& folder) {
-  v1::CompileRequest request;
+  v1::RecordedCompile compile;
+  v1::CompileRequest& request = *compile.mutable_request();
   request.add_inputs()->set_data("#include <a.h>");
   request.mutable_verbatim()->add_flags("-arch=sm_90");
   v1::File header;
   header.set_type(v1::FILE_TYPE_REGULAR);
   header.set_data("int a;");
-  cli::Recorder::Create(folder / "recording").value()->Add(request, {{"a.h", header}, {"b.h", {}}});
+  cli::Recorder::Create(folder / "recording").value()->Add(compile, {{"a.h", header}, {"b.h", {}}});
   const std::string whole = testing::Slurp(folder / "recording");
   v1::RecordingItem item;
   *item.mutable_compile() = cli::Recording::Parse(whole)->compiles.at(0);

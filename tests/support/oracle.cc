@@ -70,7 +70,10 @@ Direct DirectNvrtc(const Program& program) {
     CUJIT_NVRTC(nvrtcAddNameExpression)(handle, expression.c_str());
 
   Strings flags = program.flags;
-  flags.emplace_back("--no-cache");  // Where there is a driver, its cache would answer.
+  // From 12.9, where there is a driver, its cache would answer.
+  std::pair<int, int> version;
+  CUJIT_NVRTC(nvrtcVersion)(&version.first, &version.second);
+  if (version >= std::pair(12, 9)) flags.emplace_back("--no-cache");
   if (program.toolkit_headers)
     flags.insert(flags.end(), {"-I" + PinnedHeaders(), "-I" + PinnedHeaders() + "/cccl"});
   Direct direct;

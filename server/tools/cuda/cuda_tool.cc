@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/bytes.h"
+#include "server/tools/cuda/calls.h"
 
 namespace cujit::tools::cuda {
 namespace {
@@ -87,6 +88,7 @@ std::vector<FormerMessage> FormerInputs(const v1::Action& action) {
 }  // namespace
 
 std::optional<cache::Key> CudaTool::FormerKey(const v1::Action& action) const {
+  if (HoldsCalls(action)) return std::nullopt;
   const Properties properties = PropertiesOf(action);
   FormerMessage job;
   job.SetNumber(1, BackendOf(action.tool()));

@@ -1,14 +1,14 @@
 // nvJitLink: PTX, LTO-IR, cubins and their containers to one cubin or PTX, in a worker.
 
-#include <nvJitLink.h>
-
 #include <algorithm>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "server/formats/ltoir.h"
+#include "server/tools/cuda/calls.h"
 #include "server/tools/cuda/link_check.h"
+#include "server/tools/nvjitlink/replay.h"
 #include "server/worker/console.h"
 #include "server/worker/shared_library.h"
 
@@ -21,27 +21,6 @@ using worker::Fetch;
 using worker::Library;
 using worker::SharedLibrary;
 using worker::TakeConsole;
-
-#define CUJIT_NVJITLINK_FUNCTIONS(X) \
-  X(Create)                          \
-  X(Destroy)                         \
-  X(AddData)                         \
-  X(Complete)                        \
-  X(GetLinkedCubinSize)              \
-  X(GetLinkedCubin)                  \
-  X(GetLinkedPtxSize)                \
-  X(GetLinkedPtx)                    \
-  X(GetErrorLogSize)                 \
-  X(GetErrorLog)                     \
-  X(GetInfoLogSize)                  \
-  X(GetInfoLog)
-
-struct Api {
-#define CUJIT_DECLARE(name) \
-  decltype(&nvJitLink##name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
-  CUJIT_NVJITLINK_FUNCTIONS(CUJIT_DECLARE)
-  formats::Version version;
-};
 
 nvJitLinkInputType TypeOf(v1::Kind kind) {
   switch (kind) {
@@ -65,9 +44,7 @@ class Link {
  public:
   template <typename Strings>
   Link(const Api& api, const Strings& flags) : api_(api) {
-    std::vector<const char*> options = CStrings(flags);
-    if (api.version >= cuda::kFirstReleaseWithCache) options.push_back("-no-cache");
-    code_ = api.Create(&handle_, options.size(), options.data());
+    code_ = api.Open(handle_, CStrings(flags));
   }
   ~Link() {
     if (handle_ != nullptr) api_.Destroy(&handle_);
@@ -110,32 +87,8 @@ class NvJitLink : public worker::Backend {
 
   absl::Status Load(const std::string& path) {
     CUJIT_ASSIGN_OR_RETURN(const SharedLibrary library, SharedLibrary::Open(path));
-    // Before 12.3 there is no version call and no plain name, only __nvJitLinkCreate_12_N and so
-    // on.
-    std::string prefix = "nvJitLink";
-    std::string suffix;
-    if (auto* get_version =
-            reinterpret_cast<decltype(&nvJitLinkVersion)>(library.Find("nvJitLinkVersion"))) {
-      unsigned major = 0;
-      unsigned minor = 0;
-      get_version(&major, &minor);
-      api_.version = {static_cast<int>(major), static_cast<int>(minor)};
-    } else {
-      api_.version = {12, 0};
-      while (library.Find(absl::StrCat("__nvJitLinkCreate_12_", api_.version.minor + 1)) !=
-             nullptr) {
-        ++api_.version.minor;
-      }
-    }
-    if (library.Find("nvJitLinkCreate") == nullptr) {
-      prefix = "__nvJitLink";
-      suffix = absl::StrCat("_", api_.version.major, "_", api_.version.minor);
-    }
-    absl::Status status;
-#define CUJIT_REQUIRE(name) library.Require(absl::StrCat(prefix, #name, suffix), api_.name, status);
-    CUJIT_NVJITLINK_FUNCTIONS(CUJIT_REQUIRE)
     build_id_ = library.BuildId();
-    return status;
+    return api_.Load(library);
   }
 
   Library Describe(bool measure) override {
@@ -158,6 +111,7 @@ class NvJitLink : public worker::Backend {
   }
 
   worker::Result Run(const worker::Job& job) override {
+    if (cuda::HoldsCalls(job.action())) return replay_.Run(job.action());
     const Call call(job.action());
     worker::Result result;
     v1::Outcome& outcome = *result.mutable_outcome();
@@ -241,6 +195,7 @@ class NvJitLink : public worker::Backend {
 
   const Library nvrtc_;
   Api api_;
+  Replay replay_{api_};
   std::string build_id_;
 };
 

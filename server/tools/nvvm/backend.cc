@@ -10,6 +10,8 @@
 #include "server/formats/nvvm_ir.h"
 #include "server/formats/ptx.h"
 #include "server/tools/cuda/call.h"
+#include "server/tools/cuda/call_results.h"
+#include "server/tools/cuda/calls.h"
 #include "server/worker/console.h"
 #include "server/worker/shared_library.h"
 
@@ -29,6 +31,7 @@ using worker::TakeConsole;
   X(DestroyProgram)             \
   X(AddModuleToProgram)         \
   X(LazyAddModuleToProgram)     \
+  X(VerifyProgram)              \
   X(CompileProgram)             \
   X(GetCompiledResultSize)      \
   X(GetCompiledResult)          \
@@ -70,6 +73,7 @@ class Nvvm : public worker::Backend {
   }
 
   worker::Result Run(const worker::Job& job) override {
+    if (cuda::HoldsCalls(job.action())) return Replay(job.action());
     const Call call(job.action());
     std::vector<const char*> flags = CStrings(call.flags);
     worker::Result ptx = Compile(call, flags, "");
@@ -91,6 +95,43 @@ class Nvvm : public worker::Backend {
   }
 
  private:
+  nvvmResult Make(nvvmProgram program, const v1::LibraryCall& call) const {
+    const char* name = call.has_name() ? call.name().c_str() : nullptr;
+    std::vector<const char*> options = CStrings(call.options());
+    switch (call.function()) {
+      case v1::LibraryCall::FUNCTION_ADD:
+        return api_.AddModuleToProgram(program, call.data().data(), call.data().size(), name);
+      case v1::LibraryCall::FUNCTION_ADD_LAZILY:
+        return api_.LazyAddModuleToProgram(program, call.data().data(), call.data().size(), name);
+      case v1::LibraryCall::FUNCTION_VERIFY:
+        return api_.VerifyProgram(program, call.options_size(), options.data());
+      default:
+        return api_.CompileProgram(program, call.options_size(), options.data());
+    }
+  }
+
+  // Repeats a program's own calls.
+  worker::Result Replay(const v1::Action& action) const {
+    const std::vector<v1::LibraryCall> calls = cuda::CallsOf(action);
+    nvvmProgram program = nullptr;
+    api_.CreateProgram(&program);
+    const absl::Cleanup destroy = [&] { api_.DestroyProgram(&program); };
+    v1::LibraryState state;
+    // One of these may have succeeded for the program, which then expects its module to be there.
+    bool add_failed = false;
+    for (const v1::LibraryCall& call : calls) {
+      state.set_result_code(Make(program, call));
+      add_failed |=
+          call.function() < v1::LibraryCall::FUNCTION_VERIFY && state.result_code() != NVVM_SUCCESS;
+    }
+    cuda::Capture("ProgramLog", program, api_.GetProgramLogSize, api_.GetProgramLog, state);
+    cuda::Capture("CompiledResult", program, api_.GetCompiledResultSize, api_.GetCompiledResult,
+                  state);
+    worker::Result result = cuda::ResultOfCalls(action, state);
+    result.set_doubtful(add_failed || state.result_code() == NVVM_ERROR_OUT_OF_MEMORY);
+    return result;
+  }
+
   worker::Result Compile(const Call& call, std::vector<const char*> flags,
                          const std::string& last_module) const {
     const bool text = flags.empty() || std::string_view(flags.back()) != "-gen-lto";

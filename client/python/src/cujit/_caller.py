@@ -2,15 +2,18 @@
 
 import os
 import threading
+import time
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from cujit._api import Message
 from cujit._calls import Call
 from cujit._environment import toolkit_places
 from cujit._errors import ServiceError
 from cujit._folder import open_folder
 from cujit._launch import reach_or_start
 from cujit._local_transport import Line, LocalTransport
+from cujit._run import log_compile, record_compile
 from cujit._settings import Settings
 from cujit._transport import Patience, Transport
 
@@ -66,8 +69,17 @@ class Caller:
 
     def run(self, call: Call[T], patience: Patience) -> T:
         self._notice_fork()
-        if call.request.HasField("compile_with_files"):
-            call.request.compile_with_files.session = self._session
+        if not call.request.HasField("compile_with_files"):
+            return call.read(self._send(call, patience))
+        call.request.compile_with_files.session = self._session
+        start = time.monotonic()
+        response = self._send(call, patience)
+        log_compile(response.result, time.monotonic() - start)
+        if response.result.success:
+            record_compile(call.request, patience)
+        return call.read(response)
+
+    def _send(self, call: Call[T], patience: Patience) -> Message:
         attempts = 0
         while True:
             patience.left()
@@ -79,7 +91,7 @@ class Caller:
                 if transport.peer.same_user and transport.peer.same_mounts:
                     call.toolkit.MergeFrom(self._places)
             try:
-                return call.read(transport.call(call.request, patience))
+                return transport.call(call.request, patience)
             except ServiceError as error:
                 patience.left()
                 gone = error.code == "UNAVAILABLE"

@@ -1,5 +1,7 @@
 """The one folder where a daemon keeps everything, and so where its clients find it."""
 
+import errno
+import fcntl
 import os
 import socket
 import stat
@@ -17,6 +19,18 @@ def _make_writable(folder: Path) -> Path:
     if not os.access(folder, os.W_OK | os.X_OK):
         raise ServiceError(f"cannot use the folder {folder}: it is not writable")
     return folder
+
+
+def _has_locks(folder: Path) -> bool:
+    """False on NFS without its lock service, and on Lustre unless it is mounted with flock."""
+    try:
+        with open(os.open(folder / "start.lock", os.O_RDWR | os.O_CREAT, 0o600), "rb") as probe:
+            fcntl.flock(probe, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            # Closing would not release it, should another thread fork meanwhile.
+            fcntl.flock(probe, fcntl.LOCK_UN)
+    except OSError as error:
+        return error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+    return True
 
 
 def _temporary_folder() -> Path:
@@ -42,5 +56,6 @@ def open_folder(named: str) -> Path:
         base = Path(os.environ.get("HOME", "")) / ".cache"
     if base.is_absolute():
         with suppress(ServiceError):
-            return _make_writable(base / "cujit" / socket.gethostname())
+            if _has_locks(folder := _make_writable(base / "cujit" / socket.gethostname())):
+                return folder
     return _temporary_folder()

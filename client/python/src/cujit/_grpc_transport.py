@@ -14,12 +14,18 @@ from cujit._api import Message, method_path, v1
 from cujit._disk import answer_from_disk
 from cujit._errors import RequestError, ServiceError, error_of_status
 from cujit._settings import Settings
-from cujit._transport import Patience, Peer
+from cujit._transport import LONGEST_SILENCE, Patience, Peer, fell_silent
 
 _ARGUMENTS = [
     ("grpc.max_receive_message_length", -1),  # The daemon has the limit.
     # A channel that has failed is dropped, and the next must not share its back-off.
     ("grpc.use_local_subchannel_pool", 1),
+    # During a call, pings tell a daemon that has frozen from one that is at work. By default gRPC's
+    # servers and proxies hang up on a client that pings more often than this.
+    ("grpc.keepalive_time_ms", 305_000),
+    ("grpc.keepalive_timeout_ms", LONGEST_SILENCE * 500),
+    ("grpc.http2.ping_timeout_ms", LONGEST_SILENCE * 500),
+    ("grpc.http2.max_pings_without_data", 0),
 ]
 
 # The process whose threads gRPC runs on, once there is one.
@@ -118,6 +124,10 @@ class GrpcTransport:
             raise ServiceError("the call was cancelled", "CANCELLED") from None
         except grpc.RpcError as error:
             code, message = error.code(), error.details() or ""
+        if code == grpc.StatusCode.UNAVAILABLE and (
+            "keepalive" in message or "ping timeout" in message
+        ):
+            raise fell_silent(self._address)
         # A daemon that is stopping cancels the calls that reach it too late.
         if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
             raise ServiceError(f"no daemon answers at {self._address}: {message}", "UNAVAILABLE")

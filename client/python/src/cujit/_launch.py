@@ -19,6 +19,8 @@ from cujit._values import log_text
 
 # Longer than a daemon that is on its way out may take to drain.
 _START_SECONDS = 90
+# After this, the client that has the start lock may itself be frozen.
+_SECONDS_FOR_ANOTHER_START = 5
 _LARGEST_LOG = 4 << 20
 # The daemon serves other environments too, so it must not take on this one.
 _WITHHELD = ("CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "LD_PRELOAD")
@@ -47,6 +49,7 @@ def _spawn(folder: Path, log: BinaryIO, reporter: int) -> subprocess.Popen[bytes
     for name in ("CUDA_HOME", "CUDA_PATH"):
         if home := os.environ.get(name):
             command.append(f"--fallback-toolkit={home}")
+    environment = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
     try:
         return subprocess.Popen(
             command,
@@ -54,7 +57,7 @@ def _spawn(folder: Path, log: BinaryIO, reporter: int) -> subprocess.Popen[bytes
             stdout=log,
             stderr=log,
             pass_fds=[reporter],
-            env={name: value for name, value in os.environ.items() if name not in _WITHHELD},
+            env=environment | {"CUJIT_AUTOMATIC": "1"},
             start_new_session=True,
         )
     except OSError as error:
@@ -72,7 +75,7 @@ def _open_log(folder: Path) -> BinaryIO:
         return open(os.devnull, "a+b")
 
 
-def _start(folder: Path, patience: Patience) -> None:
+def _start(folder: Path, patience: Patience, give_up: float) -> None:
     """Returns once a daemon is starting or running, this one or another."""
     with ExitStack() as stack:
         log = stack.enter_context(_open_log(folder))
@@ -88,6 +91,8 @@ def _start(folder: Path, patience: Patience) -> None:
         waiter.register(reports, select.POLLIN)
         while not waiter.poll(50):
             patience.left()
+            if time.monotonic() > give_up:
+                return
         report = os.read(reports, 1 << 16)
         if report not in (b"ready", b"taken"):
             log.seek(log_start)
@@ -128,7 +133,8 @@ def _reach(folder: Path) -> LocalTransport | None:
 
 
 def reach_or_start(folder: Path, patience: Patience) -> LocalTransport:
-    give_up = time.monotonic() + _START_SECONDS
+    start = time.monotonic()
+    give_up = start + _START_SECONDS
     pause = 0.002
     while (transport := _reach(folder)) is None:
         if time.monotonic() > give_up:
@@ -137,10 +143,10 @@ def reach_or_start(folder: Path, patience: Patience) -> LocalTransport:
                 "UNAVAILABLE",
             )
         with _start_lock(folder) as our_turn:
-            if our_turn:
+            if our_turn or time.monotonic() > start + _SECONDS_FOR_ANOTHER_START:
                 if transport := _reach(folder):
                     break
-                _start(folder, patience)
+                _start(folder, patience, give_up)
         time.sleep(min(pause, patience.left() or pause))
         pause = min(pause * 2, 0.25)
     return transport

@@ -4,6 +4,7 @@ import os
 import socket
 import struct
 import threading
+import time
 import weakref
 from contextlib import suppress
 
@@ -12,7 +13,7 @@ from google.protobuf.message import DecodeError
 from cujit._api import Message, v1
 from cujit._disk import answer_from_disk
 from cujit._errors import ServiceError, error_of_status
-from cujit._transport import Patience, Peer, timed_out
+from cujit._transport import LONGEST_SILENCE, Patience, Peer, fell_silent
 from cujit._values import log_text
 
 _LONGEST_SOCKET_PATH = 107
@@ -82,7 +83,7 @@ class Line:
 
     def send(self, message: Message, patience: Patience) -> None:
         body = message.SerializeToString()
-        self._socket.settimeout(patience.left())
+        self._be_patient(patience)
         # A daemon that has closed the connection may have said why, so the caller reads on.
         with suppress(ConnectionError):
             self._socket.sendall(_PREFIX.pack(len(body)) + body, socket.MSG_NOSIGNAL)
@@ -93,10 +94,13 @@ class Line:
             (size,) = _PREFIX.unpack(self._read(_PREFIX.size, patience))
         return v1.LocalResponse.FromString(self._read(size, patience))
 
+    def _be_patient(self, patience: Patience) -> None:
+        self._socket.settimeout(min(patience.left() or LONGEST_SILENCE, LONGEST_SILENCE))
+
     def _read(self, size: int, patience: Patience) -> bytes:
         pieces = []
         while size > 0:
-            self._socket.settimeout(patience.left())
+            self._be_patient(patience)
             pieces.append(self._socket.recv(min(size, 1 << 20)))
             if not pieces[-1]:
                 raise ConnectionResetError("it closed the connection")
@@ -151,6 +155,7 @@ class LocalTransport:
 
     def _converse(self, line: Line, request: Message, patience: Patience) -> Message:
         method = request.WhichOneof("method")
+        start = time.monotonic()
         try:
             line.send(request, patience)
             while (response := line.receive(patience)).compile_with_files.HasField("query"):
@@ -161,9 +166,10 @@ class LocalTransport:
                 )
                 line.send(v1.LocalRequest(compile_with_files={"files": files}), patience)
         except TimeoutError as error:
-            if patience.left() is None:
+            patience.left()
+            if time.monotonic() - start < LONGEST_SILENCE:
                 raise  # Not the socket's: a signal handler raised it.
-            raise timed_out() from error
+            raise fell_silent(self._path) from error
         except ConnectionError as error:
             gone = f"the daemon at {self._path} has gone: {error}"
             raise ServiceError(gone, "UNAVAILABLE") from None

@@ -21,6 +21,14 @@ class Peer(NamedTuple):
     same_mounts: bool = False
 
 
+# In seconds. A daemon that is at work shows it far more often than this.
+LONGEST_SILENCE = 20
+
+
+def fell_silent(address: str) -> ServiceError:
+    return ServiceError(f"the daemon at {address} has stopped answering", "DEADLINE_EXCEEDED")
+
+
 def timed_out() -> ServiceError:
     return ServiceError("the daemon did not answer in time", "DEADLINE_EXCEEDED")
 

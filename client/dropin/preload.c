@@ -1,0 +1,113 @@
+// What `cujit run` preloads into every process of a job. It waits for the loader to load one of
+// NVIDIA's compiler libraries, and only then loads the drop-in and hands that library to it. It
+// defines none of their names and needs no library itself, so it changes what no process binds.
+//
+// It learns of each library through __gmon_start__, a relic of gprof: the start-up code in every
+// shared library calls that function, if something defines it, just before the library's
+// constructors. The loader's own interface for this, LD_AUDIT, would stop every program that starts
+// with more than 1.6 KiB of static thread-local storage, as with jemalloc or ThreadSanitizer.
+
+// NOLINTBEGIN(bugprone-reserved-identifier): these names are the C library's and the sanitizer's.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stddef.h>
+
+// Each is null in a process that lacks it.
+void __asan_init(void);
+#pragma weak __asan_init
+#pragma weak _r_debug
+#pragma weak dlerror
+#pragma weak dlopen
+#pragma weak dlsym
+
+static const char* own_path;
+// The libraries that have given up their names to AddressSanitizer: see NoteOwnPath.
+enum { kMostNameless = 3 };
+static struct {
+  struct link_map* object;
+  char* name;
+} nameless[kMostNameless];
+
+// The loaded object that lies nearest below the address, and so the one that holds it.
+static struct link_map* ObjectAt(ElfW(Addr) address) {
+  struct link_map* nearest = NULL;
+  if (&_r_debug == NULL) return NULL;
+  for (struct link_map* object = _r_debug.r_map; object != NULL; object = object->l_next) {
+    if (object->l_addr <= address && (nearest == NULL || object->l_addr > nearest->l_addr))
+      nearest = object;
+  }
+  return nearest;
+}
+
+static const char* SonameOf(const struct link_map* object) {
+  ElfW(Addr) strings = 0;
+  ElfW(Addr) offset = 0;
+  for (const ElfW(Dyn)* entry = object->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+    if (entry->d_tag == DT_SONAME) offset = entry->d_un.d_val;
+  }
+  if (strings < object->l_addr) strings += object->l_addr;
+  return offset == 0 ? "" : (const char*)(strings + offset);  // NOLINT(performance-no-int-to-ptr)
+}
+
+static int StartsWith(const char* text, const char* start) {
+  for (; *start != '\0'; ++start, ++text) {
+    if (*text != *start) return 0;
+  }
+  return 1;
+}
+
+// It is beside this file.
+static void* OpenDropIn(void) {
+  static const char kName[] = "libcujit_dropin.so";
+  static char path[PATH_MAX + sizeof kName];
+  size_t folder_size = 0;
+  for (size_t i = 0; i < PATH_MAX && own_path[i] != '\0'; ++i) {
+    path[i] = own_path[i];
+    if (path[i] == '/') folder_size = i + 1;
+  }
+  for (size_t i = 0; i < sizeof kName; ++i) path[folder_size + i] = kName[i];
+  return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+// The loader calls it with its lock held.
+__attribute__((visibility("default"))) void __gmon_start__(void) {
+  struct link_map* object = ObjectAt((ElfW(Addr))__builtin_return_address(0));
+  if (object == NULL || own_path == NULL || dlopen == NULL) return;
+  const char* name = SonameOf(object);
+  if (!StartsWith(name, "libnvrtc") && !StartsWith(name, "libnvJitLink") &&
+      !StartsWith(name, "libnvvm"))
+    return;
+  for (int i = 0; i < kMostNameless && nameless[i].object != NULL; ++i)
+    nameless[i].object->l_name = nameless[i].name;
+  void* drop_in = OpenDropIn();
+  void (*attach)(const struct link_map*) = drop_in == NULL ? NULL : dlsym(drop_in, "cujit_attach");
+  if (attach != NULL) attach(object);
+  dlerror();  // The program must find none that is not its own.
+}
+
+static void Nothing(void) {}
+
+// AddressSanitizer stops a program if any library comes before its own, for fear that it defines
+// malloc. It does not count one that has no name. So there this one gives up its name, as do the
+// two of `--nvrtc` that follow it, until a compiler library starts. That has to be sooner than any
+// constructor, and the resolver of an indirect function runs during relocation.
+static void (*NoteOwnPath(void))(void) {
+  struct link_map* object = ObjectAt((ElfW(Addr))Nothing);
+  if (object != NULL) own_path = object->l_name;
+  for (int i = 0; __asan_init != NULL && i < kMostNameless && object != NULL; ++i) {
+    if (i > 0 && !StartsWith(SonameOf(object), "libnvrtc")) break;
+    nameless[i].object = object;
+    nameless[i].name = object->l_name;
+    object->l_name = "";
+    object = object->l_next;
+  }
+  return Nothing;
+}
+
+static void Resolved(void) __attribute__((ifunc("NoteOwnPath")));
+
+__attribute__((constructor)) static void Start(void) { Resolved(); }
+// NOLINTEND(bugprone-reserved-identifier)
