@@ -43,7 +43,7 @@ absl::StatusOr<std::string> Preloadable(const fs::path& file) {
       absl::StrCat(links, "/", absl::Hex(XXH3_64bits(folder.data(), folder.size())));
   std::error_code ignored;  // Another process may have made it.
   fs::create_directory_symlink(folder, link, ignored);
-  const std::string alias = link / file.filename();
+  std::string alias = link / file.filename();
   if (alias.find_first_of(kSeparators) == std::string::npos && fs::exists(alias, ignored))
     return alias;
   return absl::FailedPreconditionError(

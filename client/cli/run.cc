@@ -50,7 +50,7 @@ bool IsOwn(const fs::path& folder) {
 // Starts the user's own daemon if need be, and gives its local socket.
 absl::StatusOr<std::string> SocketOfOwnDaemon() {
   CUJIT_ASSIGN_OR_RETURN(const DaemonFolder folder, DaemonFolder::Open(""));
-  const absl::Status started = LinkToFolder({.deadline = absl::Now() + absl::Seconds(10)}).status();
+  absl::Status started = LinkToFolder({.deadline = absl::Now() + absl::Seconds(10)}).status();
   if (absl::IsPermissionDenied(started)) return started;
   if (!started.ok()) std::cerr << "cujit: " << started.message() << "\n";
   return folder.local_socket();

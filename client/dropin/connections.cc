@@ -43,7 +43,7 @@ constexpr int kMostKept = 128;
 // Held while a connection is opened or closed, and across a fork. Reusing one takes no lock.
 constinit Mutex mutex;
 // See ThisProcess.
-std::atomic<uint64_t>* const process_mark = [] {
+std::atomic<uint64_t>* const process_mark = []() noexcept {
   alignas(4096) static constinit std::atomic<uint64_t> page[4096 / sizeof(uint64_t)] = {};
   madvise(page, sizeof page, MADV_WIPEONFORK);
   return page;

@@ -3,8 +3,6 @@
 #include <elf.h>
 #include <nvJitLink.h>
 
-#include <cstring>
-
 #include "client/common/disk.h"
 #include "client/dropin/call_sequence.h"
 #include "client/dropin/daemon.h"
@@ -36,7 +34,7 @@ constexpr std::string_view kWrapperMagic = "\xb1\x43\x62\x46";
 template <typename Header>
 Header HeaderOf(std::string_view data) {
   Header header{};
-  std::memcpy(&header, data.data(), std::min(sizeof header, data.size()));
+  data.copy(reinterpret_cast<char*>(&header), sizeof header);
   return header;
 }
 

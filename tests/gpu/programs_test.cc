@@ -39,13 +39,17 @@ class Unchanged : public ::testing::Test {
   }
 
   void ExpectServed(const std::string& name) {
+    uint64_t before = 0;
     for (const char* round : {"cold", "warm"}) {
+      before = daemon->Stats().compiles();
       const Outcome outcome = Execute(Program(name));
       EXPECT_EQ(outcome.status, 0) << round << ": " << outcome.err;
     }
     const v1::GetStatsResponse stats = daemon->Stats();
     EXPECT_GT(stats.compiles(), 0);
-    EXPECT_EQ(stats.hits(), stats.compiles());
+    EXPECT_EQ(stats.compiles(), before);
+    EXPECT_EQ(stats.hits(), stats.requests() - stats.compiles());
+    EXPECT_GE(stats.hits(), stats.compiles());
     EXPECT_EQ(OneLine(stats.fallbacks()), "");
     std::cout << stats.compiles() << " compiles\n";
   }
@@ -83,6 +87,12 @@ TEST_F(Unchanged, Pytorch) {
 TEST_F(Unchanged, CudaCore) {
   Require("cuda.core");
   if (!IsSkipped()) ExpectServed("with_core.py");
+}
+
+// numba-cuda 0.30 needs a NumPy before 2.4.
+TEST_F(Unchanged, Numba) {
+  Require("numba.cuda, numpy; assert numpy.__version__ < '2.4'");
+  if (!IsSkipped()) ExpectServed("with_numba.py");
 }
 
 }  // namespace
