@@ -42,9 +42,9 @@ bool GiveWayToNamedNvrtc(const link_map& map, const LoadedObject& object, int ma
   dlopen(common::BuiltinsBeside(path, major).c_str(), RTLD_NOW | RTLD_LOCAL);
   Patch patch(object);
   for (Elf64_Sym* symbol : object.ExportedFunctions()) {
-    const std::string_view name = object.NameOf(*symbol);
+    const std::string name(object.NameOf(*symbol));
     void* function =
-        name.find("nvrtc") == std::string_view::npos ? nullptr : dlsym(named, name.data());
+        name.find("nvrtc") == std::string::npos ? nullptr : dlsym(named, name.c_str());
     if (function != nullptr) patch.Redirect(*symbol, reinterpret_cast<Word>(function));
   }
   return patch.Apply();
