@@ -3,9 +3,10 @@
 // NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers' names.
 extern "C" {
 
+// Some tests crash a worker on purpose, and expect it to die by that signal.
 const char* __asan_default_options() {
   return "detect_stack_use_after_return=0:quarantine_size_mb=64:detect_odr_violation=0:"
-         "malloc_context_size=8";
+         "malloc_context_size=8:handle_segv=0";
 }
 
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }

@@ -119,6 +119,10 @@ absl::Status GiveUpCalls(bool uses_gpu, bool may_open) {
     for (const std::string_view name : absl::StrSplit(names, ' ', absl::SkipEmpty()))
       add(SCMP_ACT_ALLOW, name);
   }
+#ifdef __SANITIZE_ADDRESS__  // The sanitizers write to a pipe to see whether memory can be read.
+  add(SCMP_ACT_ALLOW, "pipe");
+  add(SCMP_ACT_ALLOW, "pipe2");
+#endif
   // Threads, but no processes. clone3 hides its flags, and the C library can do without it.
   add(SCMP_ACT_ALLOW, "clone", {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}});
   add(SCMP_ACT_ERRNO(ENOSYS), "clone3");
