@@ -60,10 +60,15 @@ put_in_tree "${programs[@]}"
 run_tests programs "${whole[@]}" "${in_tree[@]}"
 
 # The programs that load the drop-in are not instrumented, so the sanitizer's library must be loaded
-# for them. Their leaks are not ours.
+# for them. Their leaks are not ours. It rules out the tests in `unfit`: it refuses RTLD_DEEPBIND and
+# another preloaded library, needs descriptors, and hides from dlopen the search path by which an
+# NVRTC finds its builtins.
 if ((${#drop_ins[@]} > 0)); then
+  unfit=(Binding.{EveryWayOfLinking,EachOfSeveralBuilds,ReplacingOrRemoving,AProgramWithNoDescriptor}'*'
+    DropIn.{TheResultComesFromTheBuild,CudaBindingsAndCudaCore,ACuda12Library}'*' 'DropInFile.*' 'Releases/*')
   put_in_tree "${drop_ins[@]}"
-  run_tests drop-ins //tests/dropin:dropin_test //tests:results_test "${in_tree[@]}" \
+  run_tests drop-ins //tests/dropin:{dropin,calls}_test //tests:results_test "${in_tree[@]}" \
+    --test_filter="-$(IFS=: && echo "${unfit[*]}")" \
     --run_under="env LD_PRELOAD=$CUJIT_BUILD_ENV/lib/libasan.so ASAN_OPTIONS=detect_leaks=0:malloc_context_size=8"
 fi
 exit $status

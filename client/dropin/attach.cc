@@ -43,8 +43,7 @@ bool GiveWayToNamedNvrtc(const link_map& map, const LoadedObject& object, int ma
   Patch patch(object);
   for (Elf64_Sym* symbol : object.ExportedFunctions()) {
     const std::string name(object.NameOf(*symbol));
-    void* function =
-        name.find("nvrtc") == std::string::npos ? nullptr : dlsym(named, name.c_str());
+    void* function = name.find("nvrtc") == std::string::npos ? nullptr : dlsym(named, name.c_str());
     if (function != nullptr) patch.Redirect(*symbol, reinterpret_cast<Word>(function));
   }
   return patch.Apply();
