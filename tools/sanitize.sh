@@ -54,21 +54,24 @@ run_tests units --config="$sanitizer" "${programs[@]}" "${drop_ins[@]}" "${units
 instrumented=$(readlink -f bazel-bin)
 
 # A worker under AddressSanitizer has no limit on its memory.
-in_tree=(--test_env=CUJIT_TEST_TREE="$tree" --sandbox_add_mount_pair="$tree"
-  --test_filter=-Limits.MemoryEnds*:Errors.ThatALimit*)
+unfit=('Limits.MemoryEnds*' 'Errors.ThatALimit*')
+# usage: run_in_tree NAME BAZEL_ARGUMENT...
+run_in_tree() {
+  run_tests "$@" --test_env=CUJIT_TEST_TREE="$tree" --sandbox_add_mount_pair="$tree" \
+    --test_filter="-$(IFS=: && echo "${unfit[*]}")"
+}
 put_in_tree "${programs[@]}"
-run_tests programs "${whole[@]}" "${in_tree[@]}"
+run_in_tree programs "${whole[@]}"
 
 # The programs that load the drop-in are not instrumented, so the sanitizer's library must be loaded
-# for them. Their leaks are not ours. It rules out the tests in `unfit`: it refuses RTLD_DEEPBIND and
+# for them. Their leaks are not ours. It rules out more tests: it refuses RTLD_DEEPBIND and
 # another preloaded library, needs descriptors, and hides from dlopen the search path by which an
-# NVRTC finds its builtins.
+# NVRTC other than the pinned one finds its builtins.
 if ((${#drop_ins[@]} > 0)); then
-  unfit=(Binding.{EveryWayOfLinking,EachOfSeveralBuilds,ReplacingOrRemoving,AProgramWithNoDescriptor}'*'
+  unfit+=(Binding.{EveryWayOfLinking,EachOfSeveralBuilds,ReplacingOrRemoving,AProgramWithNoDescriptor}'*'
     DropIn.{TheResultComesFromTheBuild,CudaBindingsAndCudaCore,ACuda12Library}'*' 'DropInFile.*' 'Releases/*')
   put_in_tree "${drop_ins[@]}"
-  run_tests drop-ins //tests/dropin:{dropin,calls}_test //tests:results_test "${in_tree[@]}" \
-    --test_filter="-$(IFS=: && echo "${unfit[*]}")" \
+  run_in_tree drop-ins //tests/dropin:{dropin,calls}_test //tests:results_test \
     --run_under="env LD_PRELOAD=$CUJIT_BUILD_ENV/lib/libasan.so ASAN_OPTIONS=detect_leaks=0:malloc_context_size=8"
 fi
 exit $status
