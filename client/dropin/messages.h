@@ -57,6 +57,10 @@ enum Fallback {
   kUnusualCall,
   kRefusedPath,
   kUndocumented,
+  kNotACompile,
+  kUntraced,
+  kTimeMacro,
+  kFilesChanged,
   kFallbackCount
 };
 

@@ -33,6 +33,7 @@ absl::StatusOr<std::shared_ptr<const engine::Task>> ReadTask(Daemon& daemon, v1:
   CUJIT_ASSIGN_OR_RETURN(engine::Tool * tool, daemon.tools.ForCallers(action.tool()));
   auto task = std::make_shared<engine::Task>(*tool, std::move(action));
   task->open_to_callers = true;
+  task->counted = !request.part();
   return task;
 }
 
@@ -73,6 +74,7 @@ absl::StatusOr<v1::LookUpResult> LookUp(Daemon& daemon, v1::LookUp& request, con
   if (absl::IsAborted(result.status())) daemon.registry.Forget();
   // There is no reply in which to give a verdict on a file that the client has refused.
   if (IsRejection(result.status())) result = absl::InvalidArgumentError(result.status().message());
+  if (request.part()) return result;
 
   const v1::LookUpResult& found = result.ok() ? *result : v1::LookUpResult::default_instance();
   daemon.options.on_answered(

@@ -130,7 +130,7 @@ Job::Result Engine::Execute(Job& job, Executor& executor) {
 
 void Engine::Run(Job& job, Executor& executor) {
   const Job::Origin& origin = job.origin();
-  if (!origin.verifies) job.task().tool.counts().compiles.Add();
+  if (!origin.verifies && job.task().counted) job.task().tool.counts().compiles.Add();
   const Job::Result result = Execute(job, executor);
   const absl::Status& status = result.answer.status();
   if (origin.lease) {

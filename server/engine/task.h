@@ -31,6 +31,8 @@ struct Task {
   std::unique_ptr<FileSource> node_files;
   // Whether callers can run it, so that the cache may hold what they have handed in.
   bool open_to_callers = false;
+  // Whether it adds to its tool's hits and compiles.
+  bool counted = true;
   // What is known beforehand, as when an input came from a step that does not repeat.
   Repeats repeats = Repeats::kYes;
 };

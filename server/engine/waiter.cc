@@ -131,8 +131,8 @@ absl::StatusOr<Answer> Waiter::Wait() {
     if (!status.ok()) answer_ = hit_to_verify_;
   }
   Tool::Counts& counts = task_->tool.counts();
-  if (answer_->source == v1::CACHE_OUTCOME_HIT) counts.hits.Add();
-  if (answer_->source == v1::CACHE_OUTCOME_JOINED) counts.joined.Add();
+  if (task_->counted && answer_->source == v1::CACHE_OUTCOME_HIT) counts.hits.Add();
+  if (task_->counted && answer_->source == v1::CACHE_OUTCOME_JOINED) counts.joined.Add();
   return *std::move(answer_);
 }
 

@@ -62,10 +62,11 @@ void InFlight() {
   constexpr int kRequestMiB = 8;
   // The two limits are in the proportion of their defaults.
   for (const bool local : {false, true}) {
+    // Its own client uses the local socket, since gRPC refuses even `stats` when the limit is met.
     const Daemon daemon({.flags = {absl::StrFormat("--max-bytes-in-flight=%dM", kLimitMiB),
                                    absl::StrFormat("--max-message-size=%dM", kLimitMiB / 8),
                                    "--workers=1", "--client-timeout=10m"},
-                         .local = local});
+                         .local = true});
     testing::Stream has_the_worker(daemon.socket(), testing::Request({"#include \"/a.h\"\n"}), {});
     CHECK(has_the_worker.AwaitQuestion());
     const double before = ResidentMiB(daemon.pid());
