@@ -14,7 +14,7 @@ env=$1 triple=$2 prefix=$3
 umask 022
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-programs=(bin/cujit bin/cujitd libexec/cujit/cujit-worker)
+programs=(bin/cujit bin/cujitd libexec/cujit/cujit-{launcher,worker})
 
 # usage: put MODE FOLDER FILE...
 put() { install -D -m "$1" -t "$stage/$2" "${@:3}"; }
@@ -39,7 +39,7 @@ make_relocatable() (
   # An RPATH, not a RUNPATH, so that LD_LIBRARY_PATH cannot swap in another Protobuf.
   "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/../lib/cujit" bin/*
   "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/../../lib/cujit" libexec/cujit/cujit-worker
-  "$env/bin/patchelf" --remove-rpath libexec/cujit/*.so
+  "$env/bin/patchelf" --remove-rpath libexec/cujit/{cujit-launcher,*.so}
   "$env/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN" lib/cujit/*
   # OpenSSL would load its settings and modules from the builder's folder, which on another machine
   # may be anyone's. The new name is as long as the old.

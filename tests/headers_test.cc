@@ -81,6 +81,46 @@ TEST_F(Headers, AnEditThatKeepsSizeAndTimeMissesAndGoingBackHits) {
   EXPECT_EQ(daemon.Stats().miss_reasons().header(), 1);
 }
 
+class MovedHeaders : public Headers {
+ protected:
+  // Compiles with that header in a new -I folder, whose name is longer each time.
+  bool HitsElsewhere(const std::string& header, const std::string& opening = "") {
+    folder += "x";
+    files.Write(folder + "/pkg/value.h", header);
+    flags = {"-I" + files / folder};
+    return Hits(Putting(opening + "#include <pkg/value.h>"));
+  }
+
+  std::string folder = "prefix";
+};
+
+TEST_F(MovedHeaders, HitUntilOneIsEdited) {
+  EXPECT_FALSE(HitsElsewhere("#define VALUE 1\n"));
+  EXPECT_TRUE(HitsElsewhere("#define VALUE 1\n"));
+  EXPECT_FALSE(HitsElsewhere("#define VALUE 2\n"));
+  EXPECT_TRUE(HitsElsewhere("#define VALUE 1\n"));
+  files.Write(folder + "/pkg/value.h", "#define VALUE 3\n");
+  EXPECT_FALSE(Hits(Putting("#include <pkg/value.h>")));
+}
+
+TEST_F(MovedHeaders, MissIfTheFoldersNameReachesTheResult) {
+  for (const char* header :
+       {"enum { VALUE = sizeof(__FILE__) };\n", "#define VALUE 1\n#warning look\n",
+        "#define VALUE 1\n__device__ const char* name = __FILE__;\n",
+        "__device__ int Checked(int x) { assert(x); return x; }\n#define VALUE Checked(*x)\n"}) {
+    for (int move = 0; move < 2; ++move) EXPECT_FALSE(HitsElsewhere(header)) << header;
+  }
+}
+
+TEST_F(MovedHeaders, AreNotMistakenForOneThatIsIncludedByItsFullPath) {
+  const std::string first = files.Write("prefixx/own.h", "#define OWN 1\n");
+  files.Write("prefixxx/own.h", "#define OWN 1\n");
+  const std::string opening = absl::StrCat("#include \"", first, "\"\n");
+  EXPECT_FALSE(HitsElsewhere("#define VALUE OWN\n", opening));
+  files.Write(first, "#define OWN 2\n");
+  EXPECT_FALSE(HitsElsewhere("#define VALUE OWN\n", opening));
+}
+
 TEST_F(Headers, OneReachedByAMacroThreeLevelsDownCounts) {
   files.Write("src/a.h", "#define NEXT <b.h>\n#include NEXT\n");
   files.Write("first/b.h", "#include \"deep/c.h\"\n");

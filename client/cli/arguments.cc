@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/version.h"
+#include "client/launcher/compiler_names.h"
 #include "proto/option_specs.h"
 
 namespace cujit::cli {
@@ -150,7 +151,7 @@ void AddFormat(CLI::App& app, const std::string& name, v1::Kind kind, const std:
   });
 }
 
-std::set<std::string> ServedTools() { return {"nvjitlink", "nvrtc", "nvvm"}; }
+std::set<std::string> ServedTools() { return {"clang", "gcc", "nvcc", "nvjitlink", "nvrtc", "nvvm", "ptxas"}; }
 
 void AddRun(CLI::App& app, Arguments& arguments) {
   CLI::App& sub = *app.add_subcommand(
@@ -323,11 +324,19 @@ std::variant<Arguments, ExitStatus> ParseArguments(int argc, char** argv) {
   Arguments arguments;
   CLI::App app("Compiles GPU code once for every process on a node.", "cujit");
   app.footer(
+      "`cujit nvcc ARGUMENT...` is short for `cujit run -- nvcc ARGUMENT...`, and so for any path "
+      "of nvcc, ptxas, gcc or clang.\n\n"
       "Exit status: 0 done or yes, 1 rejected, not found or no, 2 wrong usage, 3 the service "
       "failed.");
   app.set_version_flag("--version", absl::StrCat("cujit ", kVersion));
   app.require_subcommand(0, 1);
   try {
+    // As a build system's compiler launcher.
+    if (argc > 1 && *ToolOfProgram(argv[1]) != '\0') {
+      arguments.command = Command::kRun;
+      arguments.inputs.assign(argv + 1, argv + argc);
+      return arguments;
+    }
     AddCommands(app, arguments);
     app.parse(TakeCommand(argc, argv, arguments), argv);
     if (app.get_subcommands().empty()) {

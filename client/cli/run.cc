@@ -135,6 +135,7 @@ absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& soc
     unsetenv("CUJIT_STARTER");  // The relay starts the daemon again, if it is the user's own.
     if (recorder != nullptr) {
       setenv("CUJIT_RECORDER", path.c_str(), 1);
+      if (!socket.empty()) setenv("CUJIT_DAEMON_SOCKET", socket.c_str(), 1);
       // A compile that the program does itself would be missing from the recording.
       setenv("CUJIT_QUEUE_MS", "0", /*replace=*/0);
     }
@@ -169,7 +170,7 @@ absl::Status RunUnderDropIn(const Arguments& arguments) {
   if (arguments.print_env) return settings.ok() ? PrintSettings(*settings) : settings.status();
   if (!settings.ok()) RunWithout(settings.status(), arguments);
 
-  unsetenv("CUJIT_STARTER");  // An outer run's.
+  for (const char* of_outer_run : {"CUJIT_STARTER", "CUJIT_DAEMON_SOCKET"}) unsetenv(of_outer_run);
   for (const auto& [name, value] : *settings) setenv(name.c_str(), value.c_str(), 1);
   const std::string& socket = settings->at("CUJIT_SOCKET");
   // While this is open the daemon is not idle, however long the program takes to compile anything.

@@ -109,13 +109,19 @@ uint64_t Disk::StampOf(const struct stat& info, bool on_network) const {
          (on_network ? kOnNetworkBit : 0);
 }
 
-DiskFile Disk::ReadRegular(const char* path) const {
+DiskFile Disk::OpenRegular(const char* path, bool with_data) const {
   const UniqueFd fd(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat info;
   struct statfs system;
   if (!fd.valid() || fstat(fd.get(), &info) != 0 || fstatfs(fd.get(), &system) != 0)
     return OfError();
   const bool settled = IsSettled(info);
+  if (!with_data) {
+    // In some images every file has the same time, and another image may give another file its inode.
+    const bool vouches = settled && info.st_ctim.tv_nsec != 0;
+    return {DiskFile::kRegular, "", info.st_dev, info.st_ino, "",
+            vouches ? StampOf(info, !IsLocal(system)) : 0};
+  }
   errno = EFBIG;
   std::optional<std::string> data = static_cast<size_t>(info.st_size) > kLargestFile
                                         ? std::nullopt
@@ -131,7 +137,10 @@ DiskFile Disk::ReadRegular(const char* path) const {
           vouches ? StampOf(info, !IsLocal(system)) : 0};
 }
 
-DiskFile Disk::Read(std::string_view path) {
+DiskFile Disk::Read(std::string_view path) { return Open(path, /*with_data=*/true); }
+DiskFile Disk::Look(std::string_view path) { return Open(path, /*with_data=*/false); }
+
+DiskFile Disk::Open(std::string_view path, bool with_data) {
   if (path.find('\0') != std::string_view::npos) return Refused("it has a NUL byte");
   if (path == "/dev/null") return {.type = DiskFile::kRegular};
   if (!MayShow(path))
@@ -140,7 +149,7 @@ DiskFile Disk::Read(std::string_view path) {
         "folder with -I.");
   struct stat info;
   if (stat(FullPath(path), &info) != 0) return OfError();
-  if (S_ISREG(info.st_mode)) return ReadRegular(FullPath(path));
+  if (S_ISREG(info.st_mode)) return OpenRegular(FullPath(path), with_data);
   if (!S_ISDIR(info.st_mode)) return Refused("it is a pipe or a device, not a file");
   return {DiskFile::kDirectory, "", info.st_dev,
           info.st_ino,          "", StampOf(info, /*on_network=*/false)};

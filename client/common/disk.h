@@ -36,6 +36,13 @@ class Disk {
 
   DiskFile Read(std::string_view path);
 
+  // The same without a file's data, for a file of any size. Its stamp also holds between processes.
+  DiskFile Look(std::string_view path);
+
+  // With links resolved as far as it exists. Empty if that cannot be done.
+  const std::string& RealPathOf(std::string_view path) { return Resolve(path).real; }
+  bool IsAbsent(std::string_view path) { return Resolve(path).absent; }
+
   // Whether Read would give what it gave with that stamp.
   bool Unchanged(std::string_view path, uint64_t stamp);
 
@@ -56,7 +63,8 @@ class Disk {
   const char* FullPath(std::string_view path);
   int LinkStatus(std::string_view path, struct stat& info);
   uint64_t StampOf(const struct stat& info, bool on_network) const;
-  DiskFile ReadRegular(const char* path) const;
+  DiskFile Open(std::string_view path, bool with_data);
+  DiskFile OpenRegular(const char* path, bool with_data) const;
 
   const std::string working_directory_;
   const uint64_t user_;

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "client/common/system.h"
-#include "client/dropin/daemon.h"
+#include "client/dropin/serve.h"
 #include "client/dropin/settings.h"
 
 namespace cujit::dropin {

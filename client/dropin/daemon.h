@@ -1,51 +1,42 @@
 #ifndef CUJIT_CLIENT_DROPIN_DAEMON_H_
 #define CUJIT_CLIENT_DROPIN_DAEMON_H_
-
 #include <chrono>
 #include <functional>
 
-#include "client/dropin/library.h"
 #include "client/dropin/messages.h"
+#include "proto/frame_socket.h"
 
-// The drop-in's dealings with the daemon. No call waits more than a second and a half for one that
-// has fallen silent, or five for one that it has started, and after that the next few do not try.
-// Thread-safe.
+// The dealings with the daemon, of the drop-in and of the launcher. No call waits more than a second
+// and a half for one that has fallen silent, or five for one that it has started, and after that
+// the next few do not try. Thread-safe.
 namespace cujit::dropin {
 
-// What a reply was good for.
-struct Served {
-  Fallback reason;
-  Provenance provenance;
-};
-
-// One request for work.
+// One request, and what to do with each kind of message that it may lead to. `stranger` says that
+// the daemon is another user's.
 struct Exchange {
   std::string request;
-  // The library's path, for a lease.
-  std::string_view library;
-  std::function<Served(std::string_view reply)> take;
-  // Another user's daemon is shown only the paths under these.
-  std::function<std::vector<std::string>()> roots;
+  // Gives the message that answers a FileQuery, or nothing if that is damaged.
+  std::function<std::optional<std::string>(std::string_view query, bool stranger)> answer;
+  // Runs the lease in `frame`. If it gives a reason, or kNoFallback, the call ends there with that.
+  std::function<std::optional<Fallback>(std::string_view frame, bool stranger, FrameSocket& daemon)>
+      hold;
+  // Gives the reason if the reply is of no use.
+  std::function<Fallback(std::string_view reply)> take;
 };
 
-Context ContextOf(const Library& library, std::string_view working_directory);
-// False if the program's own library must do the work. The reason has then been counted.
-bool Serve(const Exchange& exchange);
+struct Failure {
+  Fallback reason = kNoFallback;
+  // For the user, if it is something they would want to mend.
+  std::string message;
+};
 
-// These count work that the daemon was not asked for.
+// It starts the user's own daemon again if that has gone.
+Failure Ask(const Exchange& exchange);
+
+// These count work that the daemon has not done. What it cannot be told now, it is told later.
 void CountFallback(Fallback reason);
 void CountUndocumented(std::string_view entry_point);
-
-// While one lives the program's own library compiles, which `cujit run --summary` is told.
-class LocalCompile {
- public:
-  LocalCompile() = default;
-  LocalCompile(const LocalCompile&) = delete;
-  ~LocalCompile();
-
- private:
-  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
+void ReportFallbacks(std::string_view entry_point = "");
 
 }  // namespace cujit::dropin
 

@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "client/dropin/daemon.h"
+#include "client/dropin/serve.h"
 #include "client/dropin/handle.h"
 #include "client/dropin/library.h"
 

@@ -28,8 +28,10 @@ void WriteInput(Writer& out, const CompileCall& call) {
     out.Bytes(/*name_expressions*/ 6, expression);
 }
 
-void WriteFile(Writer& out, const common::DiskFile& file) {
-  out.Message(/*files*/ 1, [&] {
+}  // namespace
+
+void WriteFile(Writer& out, uint32_t field, const common::DiskFile& file) {
+  out.Message(field, [&] {
     out.Number(/*type*/ 1, file.type);
     out.Bytes(/*data*/ 2, file.data);
     out.Number(/*device*/ 3, file.device);
@@ -38,8 +40,6 @@ void WriteFile(Writer& out, const common::DiskFile& file) {
     out.Fixed64(/*stamp*/ 6, file.stamp);
   });
 }
-
-}  // namespace
 
 std::string EncodeCompile(const CompileCall& call) {
   Writer out;
@@ -115,6 +115,17 @@ Response::Response(std::string_view frame) {
 }
 
 std::optional<std::string> EncodeAnswer(std::string_view query, common::Disk& disk, bool& refused) {
+  return EncodeAnswer(query, std::bind_front(&common::Disk::Unchanged, &disk),
+                      [&](std::string_view path) {
+                        common::DiskFile file = disk.Read(path);
+                        refused |= file.type == common::DiskFile::kRefused;
+                        return file;
+                      });
+}
+
+std::optional<std::string> EncodeAnswer(
+    std::string_view query, const std::function<bool(std::string_view, uint64_t)>& unchanged,
+    const std::function<common::DiskFile(std::string_view)>& read) {
   std::vector<std::string_view> paths;
   std::vector<std::string_view> known;
   std::string stamps;
@@ -132,15 +143,11 @@ std::optional<std::string> EncodeAnswer(std::string_view query, common::Disk& di
       for (size_t i = 0; i < known.size(); ++i) {
         uint64_t stamp = 0;
         std::memcpy(&stamp, &stamps[i * sizeof stamp], sizeof stamp);
-        if (disk.Unchanged(known[i], stamp)) continue;
+        if (unchanged(known[i], stamp)) continue;
         out.Number(/*changed*/ 2, i);
         paths.push_back(known[i]);
       }
-      for (const std::string_view path : paths) {
-        const common::DiskFile file = disk.Read(path);
-        refused |= file.type == common::DiskFile::kRefused;
-        WriteFile(out, file);
-      }
+      for (const std::string_view path : paths) WriteFile(out, /*files*/ 1, read(path));
     });
   });
   return out.Take();

@@ -2,9 +2,11 @@
 #define CUJIT_CLIENT_DROPIN_MESSAGES_H_
 
 #include <array>
+#include <functional>
 #include <optional>
 
 #include "client/common/disk.h"
+#include "client/dropin/wire.h"
 
 // The few messages of proto/cujit/v1/local.proto that the drop-in needs. messages_test holds them
 // to the generated code.
@@ -102,7 +104,14 @@ struct Response {
   bool relayed = false;
 };
 
-// The LocalRequest that answers a FileQuery. Sets `refused` if it refuses a path.
+// Writes a cujit.v1.File.
+void WriteFile(Writer& out, uint32_t field, const common::DiskFile& file);
+
+// The LocalRequest that answers a FileQuery, with two functions that are like a Disk's.
+std::optional<std::string> EncodeAnswer(
+    std::string_view query, const std::function<bool(std::string_view, uint64_t)>& unchanged,
+    const std::function<common::DiskFile(std::string_view)>& read);
+// The same from a Disk. Sets `refused` if it refuses a path.
 std::optional<std::string> EncodeAnswer(std::string_view query, common::Disk& disk, bool& refused);
 
 // Nothing unless the CompileResponse is a success, or a compile error that is NVRTC's own verdict.

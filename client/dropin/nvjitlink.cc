@@ -5,7 +5,7 @@
 
 #include "client/common/disk.h"
 #include "client/dropin/call_sequence.h"
-#include "client/dropin/daemon.h"
+#include "client/dropin/serve.h"
 #include "client/dropin/tools.h"
 
 namespace cujit::dropin {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "client/dropin/daemon.h"
+#include "client/dropin/serve.h"
 #include "client/dropin/program.h"
 #include "client/dropin/tools.h"
 

@@ -3,7 +3,7 @@
 #include <nvvm.h>
 
 #include "client/dropin/call_sequence.h"
-#include "client/dropin/daemon.h"
+#include "client/dropin/serve.h"
 #include "client/dropin/tools.h"
 
 namespace cujit::dropin {

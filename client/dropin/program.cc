@@ -4,7 +4,7 @@
 #include <nvrtc.h>
 
 #include "client/common/system.h"
-#include "client/dropin/daemon.h"
+#include "client/dropin/serve.h"
 #include "client/dropin/loaded_object.h"
 #include "client/dropin/settings.h"
 

@@ -130,7 +130,7 @@ bool Compilation::MakeTask(size_t index) {
         daemon_.workers, tool, std::shared_ptr<const worker::Setup>(plan.inventory, step.setup));
   }
   if (!step.mounts.empty()) {
-    task->node_files = std::make_unique<files::NodeFiles>(std::move(step.mounts),
+    task->node_files = std::make_shared<files::NodeFiles>(std::move(step.mounts),
                                                           daemon_.node_digests, daemon_.watch);
   }
   steps_[index].task = task;
@@ -139,9 +139,15 @@ bool Compilation::MakeTask(size_t index) {
 
 engine::Waiter& Compilation::WaiterOf(size_t index) {
   Progress& step = steps_[index];
-  if (step.waiter == nullptr && MakeTask(index))
+  if (step.waiter == nullptr && MakeTask(index)) {
     step.waiter = std::make_unique<engine::Waiter>(daemon_.engine, step.task, caller_.requester());
+    step.waiter->BeforeMiss([this, index] { return MovedHeadersOf(index).Adopt(); });
+  }
   return *step.waiter;
+}
+
+MovedHeaders Compilation::MovedHeadersOf(size_t index) {
+  return {daemon_.engine, *steps_[index].task, caller_.requester()};
 }
 
 absl::StatusOr<cache::EntryPtr> Compilation::Find(const engine::Task& task) {
@@ -181,6 +187,8 @@ absl::StatusOr<v1::CompileResponse> Compilation::RunSteps() {
       engine::Answer& answer = steps_[i].answer;
       CUJIT_ASSIGN_OR_RETURN(answer, IsPassThrough(task) ? PassThrough(task) : WaiterOf(i).Wait());
       CUJIT_RETURN_IF_ERROR(CheckRenaming(task.action, *answer.entry->manifest));
+      if (const cache::Key* key = WaiterOf(i).KeyOfNewEntry())
+        MovedHeadersOf(i).KeepCopy(*key, *answer.entry);
       ReportStep(steps[i], task.action, answer, call_.conversation != nullptr, reply);
       last = i;
     }
@@ -208,7 +216,10 @@ absl::StatusOr<v1::ExplainResponse> Compilation::ExplainSteps() {
     }
     const engine::Task& task = *steps_[i].task;
     CUJIT_RETURN_IF_ERROR(CheckRenaming(task.action));
-    CUJIT_ASSIGN_OR_RETURN(const cache::EntryPtr entry, Find(task));
+    CUJIT_ASSIGN_OR_RETURN(cache::EntryPtr entry, Find(task));
+    if (entry == nullptr && MovedHeadersOf(i).Adopt().value_or(false)) {
+      CUJIT_ASSIGN_OR_RETURN(entry, Find(task));
+    }
     if (entry == nullptr) {
       for (v1::Difference& difference : daemon_.history.Explain(task, caller_.requester()))
         *explained.add_differences() = std::move(difference);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "server/api/caller.h"
+#include "server/api/moved_headers.h"
 #include "server/engine/waiter.h"
 #include "server/plan/plan.h"
 
@@ -44,6 +45,7 @@ class Compilation {
   // False if a step that feeds it has no output.
   bool MakeTask(size_t index);
   engine::Waiter& WaiterOf(size_t index);
+  MovedHeaders MovedHeadersOf(size_t index);
   absl::StatusOr<engine::Answer> PassThrough(const engine::Task& task);
   absl::StatusOr<cache::EntryPtr> Find(const engine::Task& task);
 

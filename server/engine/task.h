@@ -28,7 +28,7 @@ struct Task {
   // Null if the daemon cannot run it.
   std::unique_ptr<Executor> worker;
   // Null if it sees none of the node's files.
-  std::unique_ptr<FileSource> node_files;
+  std::shared_ptr<FileSource> node_files;
   // Whether callers can run it, so that the cache may hold what they have handed in.
   bool open_to_callers = false;
   // Whether it adds to its tool's hits and compiles.

@@ -53,6 +53,9 @@ absl::Status Waiter::FindOrJoin() {
             !by_caller_ && &lookup_.found_key() == &task_->key && engine_.SamplesHit();
         (verify ? hit_to_verify_ : answer_) = Answer{std::move(entry)};
         if (!verify) break;
+      } else if (fill_ != nullptr) {
+        CUJIT_ASSIGN_OR_RETURN(const bool filled, std::exchange(fill_, nullptr)());
+        if (filled) continue;
       }
     }
     CUJIT_ASSIGN_OR_RETURN(const std::shared_ptr<Job> fresh, NewJob());
@@ -222,6 +225,7 @@ absl::Status Waiter::TakeResult() {
   CUJIT_ASSIGN_OR_RETURN(answer_, std::move(result.answer));
   if (!started_job_ && answer_->source == v1::CACHE_OUTCOME_MISS)
     answer_->source = joined_late_ ? v1::CACHE_OUTCOME_HIT : v1::CACHE_OUTCOME_JOINED;
+  made_entry_ = answer_->source == v1::CACHE_OUTCOME_MISS && answer_->repeats == Repeats::kYes;
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 #ifndef CUJIT_SERVER_ENGINE_WAITER_H_
 #define CUJIT_SERVER_ENGINE_WAITER_H_
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,6 +27,10 @@ class Waiter {
 
   const Task& task() const { return *task_; }
 
+  // Optional. On the first miss, and before any job, `fill` may put an entry into the cache and
+  // say so. The task is then looked up again.
+  void BeforeMiss(std::function<absl::StatusOr<bool>()> fill) { fill_ = std::move(fill); }
+
   // Optional, and never waits. Says whether it has found a hit in memory, so that nothing else
   // will.
   bool TryMemory();
@@ -41,6 +46,9 @@ class Waiter {
   // After Wait: whether the cache has the outcome. A new one is stored after it has been given out,
   // so without `wait` this may be false when it soon will be true.
   bool IsStored(bool wait);
+
+  // After Wait: the key of the entry, if this request's own job has made it and it is one to keep.
+  const cache::Key* KeyOfNewEntry() const { return made_entry_ ? &answered_by_->key() : nullptr; }
 
  private:
   // Why following a job has ended.
@@ -67,6 +75,7 @@ class Waiter {
   const std::shared_ptr<const Task> task_;
   const Requester& requester_;
   Lookup lookup_;
+  std::function<absl::StatusOr<bool>()> fill_;
   std::optional<Answer> answer_;
   std::optional<Answer> hit_to_verify_;
 
@@ -76,6 +85,7 @@ class Waiter {
   bool joined_late_ = false;  // The job had finished, so it counts as a hit.
   // The job that gave the answer, if one did.
   std::shared_ptr<Job> answered_by_;
+  bool made_entry_ = false;
 
   // Whether the requester is to run the action, for want of a worker.
   bool by_caller_ = false;

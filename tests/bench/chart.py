@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 
-AXIS, DOUBLING, ROW = 760, 62, 24
+AXIS, DOUBLING, ROW = 700, 30, 24
 
 
 def speeds(lines: Iterable[str]) -> Iterator[tuple[str, float]]:

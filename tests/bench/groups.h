@@ -14,6 +14,7 @@ void Errors();
 void Stampede();
 void LocalHits();
 void Libraries();
+void Programs();
 void Load();
 void Entries();
 void Footprint();

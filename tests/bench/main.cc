@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
       {"errors", bench::Errors},       {"stampede", bench::Stampede},
       {"workers", bench::Workers},     {"hits", bench::Hits},
       {"local", bench::LocalHits},     {"libraries", bench::Libraries},
-      {"load", bench::Load},           {"entries", bench::Entries},
+      {"programs", bench::Programs}, {"load", bench::Load},           {"entries", bench::Entries},
       {"footprint", bench::Footprint}, {"in-flight", bench::InFlight}};
   for (const std::string& name : wanted) {
     if (std::ranges::count(groups, name, &Group::first) > 0) continue;

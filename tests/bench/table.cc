@@ -39,8 +39,9 @@ TwoCores::TwoCores() {
 }
 
 double ResidentMiB(pid_t pid, bool peak) {
-  const std::string status = *ReadFile(absl::StrFormat("/proc/%d/status", pid));
-  return std::stod(status.substr(status.find(peak ? "VmHWM:" : "VmRSS:") + 6)) / 1024;
+  const std::string status = ReadFile(absl::StrFormat("/proc/%d/status", pid)).value_or("");
+  const size_t row = status.find(peak ? "VmHWM:" : "VmRSS:");
+  return row == std::string::npos ? 0 : std::stod(status.substr(row + 6)) / 1024;  // It has ended.
 }
 
 void PrintHead() {

@@ -170,6 +170,20 @@ TEST_F(HandedIn, IsRefusedFromUsersThatTheDaemonsNamespaceCannotTellApart) {
   EXPECT_EQ(NextOf(owner), "lease");
 }
 
+TEST_F(HandedIn, ByACompilerProgramReachesNoOtherUser) {
+  const std::string ptxas = *tree / "cuda/ptxas";
+  fs::copy_file(PinnedToolkit() + "/bin/ptxas", ptxas);
+  OpenUp(ptxas);
+  files().Write("k.ptx", MakePtx(kSaxpy));
+  for (const auto& [user, compiles] : {std::pair(kAlice, 1), {kBob, 2}, {kAlice, 2}, {kBob, 2}}) {
+    const Outcome outcome =
+        Cujit(user, {"run", "--", ptxas, "-arch=sm_90", "k.ptx", "-o", Home(user) + "/k.cubin"});
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(daemon->Stats().compiles(), compiles);
+  }
+  EXPECT_EQ(daemon->Stats().hits(), 2);
+}
+
 TEST_F(HandedIn, ByATrustedUserServesEveryone) {
   daemon.emplace(Daemon::Options{
       .flags = {absl::StrCat("--group=", kGroup), absl::StrCat("--trust-user=", kAlice)}});

@@ -1,0 +1,70 @@
+#include "client/dropin/serve.h"
+
+#include "client/common/run_log.h"
+#include "client/dropin/lease.h"
+#include "client/dropin/settings.h"
+
+namespace cujit::dropin {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+std::atomic<bool> has_said;
+
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+}  // namespace
+
+Context ContextOf(const Library& library, std::string_view working_directory) {
+  const Settings& settings = Settings::Get();
+  return {library.build_id(),         library.path(), working_directory, settings.session,
+          settings.max_queue_seconds, LeaseSeconds()};
+}
+
+bool Serve(Work work) {
+  const Clock::time_point start = Clock::now();
+  bool refused = false;
+  Provenance provenance;
+  const auto answer = [&](std::string_view query, bool stranger) {
+    common::Disk disk("");
+    if (stranger) disk.Restrict(work.roots());
+    return EncodeAnswer(query, disk, refused);
+  };
+  const auto hold = [&](std::string_view frame, bool stranger,
+                        FrameSocket& daemon) -> std::optional<Fallback> {
+    if (HoldLease(frame, work.library, stranger ? std::optional(work.roots()) : std::nullopt, daemon))
+      return std::nullopt;
+    return ToolIsAbsent(Response(frame).body) ? kNoToolkit : kOverloaded;
+  };
+  const auto take = [&](std::string_view reply) {
+    const Served served = work.take(reply);
+    provenance = served.provenance;
+    return served.reason;
+  };
+  Failure failure = Ask({std::move(work.request), answer, hold, take});
+  if (failure.reason == kNoFallback) {
+    ReportFallbacks();
+    common::LogCompile(Settings::Get().run_log, common::OutcomeWord(provenance.cache_outcome),
+                       SecondsSince(start), provenance.compile_seconds);
+    return true;
+  }
+  if (refused && failure.reason != kDaemonAbsent && failure.reason != kDaemonFrozen) {
+    failure = {kRefusedPath,
+               "a header is not a plain file, or lies outside the include folders that another "
+               "user's daemon may see"};
+  }
+  if (!failure.message.empty() && !has_said.exchange(true)) {
+    const std::string line = "cujit: compiling in this process for now: " + failure.message + "\n";
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+  }
+  CountFallback(failure.reason);
+  return false;
+}
+
+LocalCompile::~LocalCompile() {
+  common::LogCompile(Settings::Get().run_log, "local", SecondsSince(start_), 0);
+}
+
+}  // namespace cujit::dropin

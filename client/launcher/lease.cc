@@ -1,0 +1,41 @@
+#include "client/launcher/lease.h"
+
+#include <mutex>
+
+namespace cujit::launcher {
+
+Lease::Lease(FrameSocket& daemon)
+    : daemon_(daemon), renewals_([this](const std::stop_token& stop) {
+        std::mutex unshared;
+        std::unique_lock lock(unshared);
+        std::condition_variable_any never;
+        while (!never.wait_for(lock, stop, std::chrono::milliseconds(500),
+                               [&] { return stop.stop_requested(); }))
+          Send(dropin::EncodeRenewal());
+      }) {}
+
+bool Lease::Send(std::string_view message) {
+  const MutexLock lock(mutex_);
+  broken_ = broken_ || daemon_.Send(message) != FrameSocket::kOk;
+  return !broken_;
+}
+
+void Lease::Tell(const std::vector<std::pair<std::string, common::DiskFile>>& rows) {
+  if (!rows.empty()) Send(EncodeHandIn(rows, nullptr));
+}
+
+std::optional<bool> Lease::HandIn(
+    const std::vector<std::pair<std::string, common::DiskFile>>& rows, const Outcome& outcome) {
+  renewals_ = {};
+  if (!Send(EncodeHandIn(rows, &outcome))) return std::nullopt;
+  std::string_view frame;
+  while (frame.empty()) {
+    if (daemon_.Receive(frame) != FrameSocket::kOk) return std::nullopt;
+  }
+  const dropin::Response response(frame);
+  const std::optional<LookedUp> found =
+      response.kind == dropin::Response::kLast ? DecodeLookedUp(response.body) : std::nullopt;
+  return found ? std::optional(found->stored) : std::nullopt;
+}
+
+}  // namespace cujit::launcher
