@@ -49,10 +49,9 @@ bool IsPlainPath(std::string_view path) {
 }
 
 size_t FindPath(std::string_view text, std::string_view path, size_t from) {
-  while (const void* found =
-             from >= text.size()
-                 ? nullptr
-                 : memmem(text.data() + from, text.size() - from, path.data(), path.size())) {
+  while (const void* found = from >= text.size() ? nullptr
+                                                 : memmem(text.data() + from, text.size() - from,
+                                                          path.data(), path.size())) {
     from = static_cast<const char*>(found) - text.data() + path.size();
     if (from == text.size() || !IsOfAFileName(text[from])) return from - path.size();
   }

@@ -151,7 +151,9 @@ void AddFormat(CLI::App& app, const std::string& name, v1::Kind kind, const std:
   });
 }
 
-std::set<std::string> ServedTools() { return {"clang", "gcc", "nvcc", "nvjitlink", "nvrtc", "nvvm", "ptxas"}; }
+std::set<std::string> ServedTools() {
+  return {"clang", "gcc", "nvcc", "nvjitlink", "nvrtc", "nvvm", "ptxas"};
+}
 
 void AddRun(CLI::App& app, Arguments& arguments) {
   CLI::App& sub = *app.add_subcommand(

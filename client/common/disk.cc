@@ -117,10 +117,11 @@ DiskFile Disk::OpenRegular(const char* path, bool with_data) const {
     return OfError();
   const bool settled = IsSettled(info);
   if (!with_data) {
-    // In some images every file has the same time, and another image may give another file its inode.
+    // In some images every file has the same time, and another image may give another file its
+    // inode.
     const bool vouches = settled && info.st_ctim.tv_nsec != 0;
-    return {DiskFile::kRegular, "", info.st_dev, info.st_ino, "",
-            vouches ? StampOf(info, !IsLocal(system)) : 0};
+    return {DiskFile::kRegular, "", info.st_dev,
+            info.st_ino,        "", vouches ? StampOf(info, !IsLocal(system)) : 0};
   }
   errno = EFBIG;
   std::optional<std::string> data = static_cast<size_t>(info.st_size) > kLargestFile

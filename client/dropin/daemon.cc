@@ -119,8 +119,7 @@ Failure Call(const Exchange& exchange) {
     if (!connection.same_user() &&
         socket.ends_with("/cujit-" + std::to_string(geteuid()) + "/local.sock"))
       return Absent(" is another user's");
-    if (std::optional<Failure> outcome = Converse(connection, exchange))
-      return *std::move(outcome);
+    if (std::optional<Failure> outcome = Converse(connection, exchange)) return *std::move(outcome);
     // One from the pool may have been to a daemon that has since been replaced.
     if (!connection.reused()) return Absent(" has gone away");
   }
@@ -151,8 +150,7 @@ void ReportFallbacks(std::string_view entry_point) {
     return;
   std::array<uint64_t, kFallbackCount> counts{};
   for (size_t i = 0; i < counts.size(); ++i) counts[i] = unreported[i].exchange(0);
-  if (Call({EncodeFallbacks(counts, entry_point)}).reason == kNoFallback)
-    return;
+  if (Call({EncodeFallbacks(counts, entry_point)}).reason == kNoFallback) return;
   for (size_t i = 0; i < counts.size(); ++i) unreported[i] += counts[i];
 }
 

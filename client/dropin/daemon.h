@@ -6,9 +6,9 @@
 #include "client/dropin/messages.h"
 #include "proto/frame_socket.h"
 
-// The dealings with the daemon, of the drop-in and of the launcher. No call waits more than a second
-// and a half for one that has fallen silent, or five for one that it has started, and after that
-// the next few do not try. Thread-safe.
+// The dealings with the daemon, of the drop-in and of the launcher. No call waits more than a
+// second and a half for one that has fallen silent, or five for one that it has started, and after
+// that the next few do not try. Thread-safe.
 namespace cujit::dropin {
 
 // One request, and what to do with each kind of message that it may lead to. `stranger` says that

@@ -2,9 +2,9 @@
 
 #include <new>
 
-#include "client/dropin/serve.h"
 #include "client/dropin/handle.h"
 #include "client/dropin/library.h"
+#include "client/dropin/serve.h"
 
 // It saves every register that can hold an argument, and then either returns the handler's result
 // or jumps to the real function. So a function whose signature is unknown gets just what its caller

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "client/dropin/serve.h"
 #include "client/dropin/program.h"
+#include "client/dropin/serve.h"
 #include "client/dropin/tools.h"
 
 namespace cujit::dropin {

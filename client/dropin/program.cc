@@ -4,8 +4,8 @@
 #include <nvrtc.h>
 
 #include "client/common/system.h"
-#include "client/dropin/serve.h"
 #include "client/dropin/loaded_object.h"
+#include "client/dropin/serve.h"
 #include "client/dropin/settings.h"
 
 namespace cujit::dropin {

@@ -34,7 +34,8 @@ bool Serve(Work work) {
   };
   const auto hold = [&](std::string_view frame, bool stranger,
                         FrameSocket& daemon) -> std::optional<Fallback> {
-    if (HoldLease(frame, work.library, stranger ? std::optional(work.roots()) : std::nullopt, daemon))
+    if (HoldLease(frame, work.library, stranger ? std::optional(work.roots()) : std::nullopt,
+                  daemon))
       return std::nullopt;
     return ToolIsAbsent(Response(frame).body) ? kNoToolkit : kOverloaded;
   };

@@ -5,7 +5,8 @@
 // Set for every process that a launcher starts, so that none is handed to a launcher again.
 #define CUJIT_LAUNCHED_VARIABLE "CUJIT_LAUNCHED"
 
-// Whether the text from `name` to `end` is `word`, alone or after a dash as in x86_64-linux-gnu-gcc.
+// Whether the text from `name` to `end` is `word`, alone or after a dash as in
+// x86_64-linux-gnu-gcc.
 static inline int EndsInWord(const char* name, const char* end, const char* word) {
   const char* letter = word;
   while (*letter != '\0') ++letter;
@@ -20,9 +21,9 @@ static inline const char* ToolOfProgram(const char* path) {
   static const struct {
     char word[16];
     char tool[8];
-  } kNames[] = {{"nvcc", "nvcc"},   {"ptxas", "ptxas"},  {"ptxas-blackwell", "ptxas"},
-                {"gcc", "gcc"},     {"g++", "gcc"},      {"cc", "gcc"},
-                {"c++", "gcc"},     {"clang", "clang"},  {"clang++", "clang"}};
+  } kNames[] = {{"nvcc", "nvcc"}, {"ptxas", "ptxas"}, {"ptxas-blackwell", "ptxas"},
+                {"gcc", "gcc"},   {"g++", "gcc"},     {"cc", "gcc"},
+                {"c++", "gcc"},   {"clang", "clang"}, {"clang++", "clang"}};
   const char* name = path;
   const char* end = path;
   for (; *end != '\0'; ++end) {

@@ -99,7 +99,8 @@ void Console::Pump() {
       const ssize_t size = read(stream.ours.get(), bytes, sizeof bytes);
       if (size < 0 && errno == EAGAIN) break;
       // If nobody reads any more, the compiler is to find that out too.
-      const bool broken = size > 0 && !WriteAll(fd, std::string_view(bytes, size)) && errno == EPIPE;
+      const bool broken =
+          size > 0 && !WriteAll(fd, std::string_view(bytes, size)) && errno == EPIPE;
       is_whole_ &= !broken && stream.text.size() < kLongestText;
       if (size <= 0 || broken) stream.ours.Reset();
       if (size > 0 && is_whole_) stream.text.append(bytes, size);

@@ -37,10 +37,10 @@ std::string TargetOf(const std::string& link) {
   return target;
 }
 
-time_t TimeOf(const std::string& path) {
+struct stat StatusOf(const std::string& path) {
   struct stat info{};
   stat(path.c_str(), &info);
-  return info.st_mtime;
+  return info;
 }
 
 // What the kernel says of the first processor, but for what differs between its cores or moments.
@@ -50,7 +50,8 @@ std::string Processor() {
   text.resize(std::max<ssize_t>(0, read(file.get(), text.data(), text.size())));
   std::string kept;
   for (const std::string& line : common::Split(text.substr(0, text.find("\n\n")), '\n')) {
-    if (IsAmong(line.substr(0, line.find_first_of(" \t")), "vendor_id model stepping cache flags Features CPU") ||
+    if (IsAmong(line.substr(0, line.find_first_of(" \t")),
+                "vendor_id model stepping cache flags Features CPU") ||
         line.starts_with("cpu family"))
       kept += line;
   }
@@ -93,7 +94,12 @@ std::string Facts::ValueOf(std::string_view kind, const std::string& subject) {
   if (kind == fact::kLink) return places_.Hide(TargetOf(subject));
   if (kind == fact::kTwins) {
     const size_t newline = subject.find('\n');
-    return TimeOf(subject.substr(0, newline)) == TimeOf(subject.substr(newline + 1)) ? "one" : "two";
+    const time_t first = StatusOf(subject.substr(0, newline)).st_mtime;
+    return first == StatusOf(subject.substr(newline + 1)).st_mtime ? "one" : "two";
+  }
+  if (kind == fact::kDate) {
+    const struct stat info = StatusOf(subject);
+    return std::to_string(info.st_mtime) + " " + std::to_string(info.st_size);
   }
   if (kind == fact::kVariable) {
     const char* value = std::getenv(subject.c_str());

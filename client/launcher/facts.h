@@ -20,6 +20,7 @@ inline constexpr std::string_view kFind = "find ";        // What kind of thing 
 inline constexpr std::string_view kList = "list ";        // The names in a folder.
 inline constexpr std::string_view kLink = "link ";        // Where a link points.
 inline constexpr std::string_view kResolve = "resolve ";  // A path with links resolved.
+inline constexpr std::string_view kDate = "date ";        // A file's time and size.
 // Whether two equal files, with a newline between their paths, were written in the same second.
 // Then they are one to gcc's #pragma once.
 inline constexpr std::string_view kTwins = "twins ";

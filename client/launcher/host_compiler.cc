@@ -77,8 +77,8 @@ Reading ReadHostCompiler(const Program& program, LineBreaks line_breaks) {
     return dropin::kNotACompile;
   if (!understood) return dropin::kFlags;
   // These name further outputs, or change the command line.
-  for (const char* variable :
-       {"DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "GCC_COMPARE_DEBUG", "CCC_OVERRIDE_OPTIONS"}) {
+  for (const char* variable : {"DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "GCC_COMPARE_DEBUG",
+                               "CCC_OVERRIDE_OPTIONS"}) {
     if (!common::Variable(variable).empty()) return dropin::kEnvironment;
   }
   NameOutputs(invocation, ".o", has("-MD -MMD"));
@@ -102,8 +102,9 @@ bool NoteHostFlag(std::string_view flag, Invocation& invocation) {
   invocation.depends_on_processor |= has("=native");
   invocation.records_places |= (flag.starts_with("-g") && flag != "-g0") || has("-prefix-map") ||
                                StartsWithAny(flag, "-flto -frecord -fsanitize -fembed -Wa,");
-  return StartsWithAny(flag, "-f -m -W -O -g -std= --std= -stdlib= -static- -nostd --target= "
-                             "--gcc-toolchain= -pedantic") ||
+  return StartsWithAny(flag,
+                       "-f -m -W -O -g -std= --std= -stdlib= -static- -nostd --target= "
+                       "--gcc-toolchain= -pedantic") ||
          IsAmong(flag,
                  "-c -shared -MD -MMD -MP -pthread -pipe -w -s -ansi -rdynamic -nodefaultlibs "
                  "-nostartfiles -Qunused-arguments -no-canonical-prefixes") ||

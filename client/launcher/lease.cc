@@ -24,8 +24,8 @@ void Lease::Tell(const std::vector<std::pair<std::string, common::DiskFile>>& ro
   if (!rows.empty()) Send(EncodeHandIn(rows, nullptr));
 }
 
-std::optional<bool> Lease::HandIn(
-    const std::vector<std::pair<std::string, common::DiskFile>>& rows, const Outcome& outcome) {
+std::optional<bool> Lease::HandIn(const std::vector<std::pair<std::string, common::DiskFile>>& rows,
+                                  const Outcome& outcome) {
   renewals_ = {};
   if (!Send(EncodeHandIn(rows, &outcome))) return std::nullopt;
   std::string_view frame;

@@ -46,7 +46,8 @@ Fallback Prepare(Compile& compile) {
   }
   for (const std::string& output : {invocation.output, invocation.dependency_file}) {
     if (output.empty()) continue;
-    if (output == "-" || !IsReplaceable(output) || std::ranges::count(invocation.sources, output) > 0)
+    if (output == "-" || !IsReplaceable(output) ||
+        std::ranges::count(invocation.sources, output) > 0)
       return dropin::kRefusedPath;
   }
   for (const std::string& source : invocation.sources) {
@@ -64,7 +65,8 @@ std::optional<std::string> RequestFor(const Compile& compile) {
   const std::optional<std::string> gpus =
       invocation.gpu_query.empty() ? "" : OutputOf(invocation.gpu_query, compile.environment);
   if (!gpus) return std::nullopt;
-  const std::string folder = invocation.records_places ? common::WorkingDirectory() + "\n" + common::RealPath(".") : "";
+  const std::string folder =
+      invocation.records_places ? common::WorkingDirectory() + "\n" + common::RealPath(".") : "";
   const std::string program =
       places.Hide(compile.program.path) + "\n" + places.Hide(compile.program.real_path);
   Action action{.tool = compile.tool,
@@ -109,10 +111,11 @@ Fallback Serve(Compile& compile) {
     const Fallback reason = dropin::Ask({*request, answer, hold, take}).reason;
     if (lost_parts.size() > lost) continue;
     if (reason != dropin::kNoFallback) return reason;
-    common::LogCompile(std::string(common::Variable(common::kRunLogVariable)),
-                       common::OutcomeWord(provenance.cache_outcome),
-                       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-                       provenance.compile_seconds);
+    common::LogCompile(
+        std::string(common::Variable(common::kRunLogVariable)),
+        common::OutcomeWord(provenance.cache_outcome),
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+        provenance.compile_seconds);
     if (ran && ran->reason != dropin::kNoFallback) dropin::CountFallback(ran->reason);
     EndAs(ran ? ran->status : 0);
   }

@@ -38,6 +38,11 @@ bool IsMachineCode(std::string_view start) {
   return start.starts_with("\177ELF") || start.starts_with("!<arch>");
 }
 
+bool HasVersion(const std::string& path, uint64_t version) {
+  struct stat info;
+  return stat(path.c_str(), &info) == 0 && VersionOfFile(&info) == version;
+}
+
 // Some file systems keep whole seconds, so that a second write need not show for that long.
 bool MayChangeUnseen(const struct stat& info) {
   return info.st_ctim.tv_nsec == 0 && time(nullptr) - info.st_ctim.tv_sec <= 2;
@@ -45,22 +50,22 @@ bool MayChangeUnseen(const struct stat& info) {
 
 }  // namespace
 
-ManifestBuilder::ManifestBuilder(const Invocation& invocation, Places& places, std::string scratch,
-                                 std::string tracer)
-    : invocation_(invocation),
-      places_(places),
+ManifestBuilder::ManifestBuilder(Compile& compile, std::string scratch)
+    : invocation_(compile.invocation),
+      places_(compile.places),
       scratch_(std::move(scratch)),
-      tracer_(std::move(tracer)),
-      facts_(std::in_place, places, no_lost_parts_) {
-  for (const std::string& path : {invocation.output, invocation.dependency_file}) {
+      tracer_(compile.tracer),
+      facts_(std::in_place, places_, no_lost_parts_),
+      starts_expected_{{compile.program.real_path, 1}} {
+  for (const std::string& path : {invocation_.output, invocation_.dependency_file}) {
     if (!path.empty()) outputs_.insert({path, facts_->disk().RealPathOf(path)});
   }
   for (const std::string& name : common::Split(kUnseenVariables, ' ')) NoteVariable(name);
-  for (const Argument& argument : invocation.arguments) {
+  for (const Argument& argument : invocation_.arguments) {
     places_.PinNamedIn(argument.option);
     settings_ += argument.option + argument.path + "\n";
   }
-  if (invocation.depends_on_processor) Add(fact::kProcessor);
+  if (invocation_.depends_on_processor) Add(fact::kProcessor);
 }
 
 void ManifestBuilder::Doubt(dropin::Fallback reason, bool if_so) {
@@ -185,8 +190,17 @@ void ManifestBuilder::Opening(const Trace::Event& event) {
   ReadFile(event.path, entry->second);
 }
 
+void ManifestBuilder::Dated(const Trace::Event& event) {
+  // It also looks at its own input, and at folders.
+  if (std::ranges::count(invocation_.files, event.path) > 0 ||
+      facts_->disk().Look(event.path).type != DiskFile::kRegular)
+    return;
+  Add(fact::kDate, places_.Hide(event.path));
+  Doubt(dropin::kFilesChanged, !HasVersion(event.path, event.version));
+}
+
 void ManifestBuilder::Started(const Trace::Event& event) {
-  --starts_expected_;
+  --starts_expected_[event.path];
   Doubt(dropin::kUntraced, !IsPartOfACompiler(event.path, event.other));
   // A host compiler has its own prefix built in.
   const std::string_view prefix = FolderOf(FolderOf(event.path));
@@ -201,12 +215,12 @@ void ManifestBuilder::Take(const Trace::Event& event) {
     case kTraceStarted:
       return Started(event);
     case kTraceExecuting:
-      ++starts_expected_;
+      ++starts_expected_[facts_->disk().RealPathOf(path)];
       if (path.find('/') == std::string::npos) return void(Add(fact::kProgram, path));
       NoteSearch(path);
       return void(Add(fact::kResolve, places_.Hide(path)));
     case kTraceExecFailed:
-      --starts_expected_;
+      --starts_expected_[facts_->disk().RealPathOf(path)];
       if (path.find('/') != std::string::npos) Found(path, event.error);
       return;
     case kTraceVariable:
@@ -221,7 +235,8 @@ void ManifestBuilder::Take(const Trace::Event& event) {
   if (event.kind != kTraceRead && event.kind != kTraceWritten && IsUnder(path, "/proc/self/fd"))
     return;
   if (event.kind == kTraceWritten || event.kind == kTraceRemoved) {
-    Doubt(dropin::kUntraced, event.kind == kTraceRemoved && !IsOwn(path) && !outputs_.contains(path));
+    Doubt(dropin::kUntraced,
+          event.kind == kTraceRemoved && !IsOwn(path) && !outputs_.contains(path));
     written_[path] = event.kind == kTraceWritten;
     return;
   }
@@ -230,11 +245,13 @@ void ManifestBuilder::Take(const Trace::Event& event) {
   if (event.kind == kTraceLoaded || event.kind == kTraceRead || event.kind == kTraceListed)
     return Opening(event);
   if (outputs_.contains(path)) return;
+  if (event.kind == kTraceDated) return Dated(event);
   if (event.kind == kTraceResolved) {
     Doubt(dropin::kFilesChanged,
           Add(fact::kResolve, places_.Hide(path)).data != Fingerprint(places_.Hide(event.other)));
   }
-  if (event.kind == kTraceLinkRead && !MeansAbsent(event.error)) Add(fact::kLink, places_.Hide(path));
+  if (event.kind == kTraceLinkRead && !MeansAbsent(event.error))
+    Add(fact::kLink, places_.Hide(path));
   Found(path, event.error);
 }
 
@@ -247,7 +264,8 @@ void ManifestBuilder::Follow(Trace& trace) {
 
 void ManifestBuilder::Finish(Trace& trace) {
   Follow(trace);
-  Doubt(dropin::kUntraced, !trace.is_read() || starts_expected_ != 0);
+  Doubt(dropin::kUntraced, !trace.is_read());
+  for (const auto& [program, unseen] : starts_expected_) Doubt(dropin::kUntraced, unseen != 0);
   std::set<std::string> results;
   for (const auto& [path, is_there] : written_) {
     if (is_there) results.insert(facts_->disk().RealPathOf(path));
@@ -255,11 +273,8 @@ void ManifestBuilder::Finish(Trace& trace) {
   std::set<std::string> expected;
   for (const std::string& path : outputs_) expected.insert(facts_->disk().RealPathOf(path));
   Doubt(dropin::kUntraced, results != expected);
-  for (const auto& [path, opened] : opened_) {
-    struct stat info;
-    Doubt(dropin::kFilesChanged,
-          stat(path.c_str(), &info) != 0 || VersionOfFile(&info) != opened.version);
-  }
+  for (const auto& [path, opened] : opened_)
+    Doubt(dropin::kFilesChanged, !HasVersion(path, opened.version));
 }
 
 }  // namespace cujit::launcher

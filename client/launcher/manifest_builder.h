@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/dropin/messages.h"
+#include "client/launcher/compile.h"
 #include "client/launcher/facts.h"
 #include "client/launcher/trace.h"
 
@@ -24,9 +25,8 @@ inline constexpr std::string_view kConsoleVariables =
 // For one thread.
 class ManifestBuilder {
  public:
-  // `scratch` is the folder of the compile's temporary files, and `tracer` the library in it.
-  ManifestBuilder(const Invocation& invocation, Places& places, std::string scratch,
-                  std::string tracer);
+  // `scratch` is the folder of the compile's temporary files.
+  ManifestBuilder(Compile& compile, std::string scratch);
 
   // Takes in the new events.
   void Follow(Trace& trace);
@@ -51,6 +51,7 @@ class ManifestBuilder {
   void Started(const Trace::Event& event);
   void Opening(const Trace::Event& event);
   void ReadFile(const std::string& path, Opened& opened);
+  void Dated(const Trace::Event& event);
   void Found(const std::string& path, int error);
   bool IsNamed(std::string_view folder) const;
   bool NoteSearch(const std::string& path);
@@ -79,8 +80,8 @@ class ManifestBuilder {
   std::map<std::string, Words> guarded_;
   // What the compile has written, and whether it is still there.
   std::map<std::string, bool> written_;
-  // The compiler itself is one.
-  int starts_expected_ = 1;
+  // By a program's real path: how often it was executed, less how often it was seen to start.
+  std::map<std::string, int> starts_expected_;
   dropin::Fallback doubt_ = dropin::kNoFallback;
 };
 

@@ -64,7 +64,8 @@ std::string EncodeHandIn(const std::vector<std::pair<std::string, common::DiskFi
       const bool refused = outcome->refusal != dropin::kNoFallback;
       out.Message(/*outcome*/ 2, [&] {
         out.Number(/*result_code*/ 1, outcome->refusal);
-        if (outcome->refusal == dropin::kCompileFailed) out.Bytes(/*error*/ 2, "the compile failed");
+        if (outcome->refusal == dropin::kCompileFailed)
+          out.Bytes(/*error*/ 2, "the compile failed");
         out.Bytes(/*log*/ 3, outcome->log);
         WritePairs(out, /*outputs*/ 4, outcome->outputs);
       });

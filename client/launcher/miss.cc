@@ -67,7 +67,8 @@ class Miss {
     if (invocation_.preprocess_arguments.empty() || !places_.has_folders()) return;
     Words words = invocation_.preprocess_arguments;
     words.insert(words.begin(), compile_.program.words.front());
-    const UniqueFd text(open(scratch_.preprocessed().c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    const UniqueFd text(
+        open(scratch_.preprocessed().c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
     const UniqueFd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
     if (!text.valid()) return;
     preprocessor_.emplace(signals_, compile_.program.path, words, compile_.environment, [&] {
@@ -90,7 +91,8 @@ class Miss {
       if (manifest_.ContentOf(source) != compile_.fingerprints[i]) return dropin::kFilesChanged;
     }
     scratch_.PinPlaces(invocation_, places_);
-    for (const auto step : {&Miss::CollectMessages, &Miss::CollectDependencies, &Miss::CollectOutput}) {
+    for (const auto step :
+         {&Miss::CollectMessages, &Miss::CollectDependencies, &Miss::CollectOutput}) {
       if (const Fallback reason = (this->*step)(); reason != dropin::kNoFallback) return reason;
     }
     if (claim_.IsContested() || (second_claim_ && second_claim_->IsContested()))
@@ -165,7 +167,7 @@ class Miss {
           : std::optional<OutputClaim>(std::in_place, invocation_.dependency_file);
   Trace trace_;
   Console console_;
-  ManifestBuilder manifest_{invocation_, places_, scratch_.path(), compile_.tracer};
+  ManifestBuilder manifest_{compile_, scratch_.path()};
   std::optional<Process> preprocessor_;
 
   Outcome outcome_;

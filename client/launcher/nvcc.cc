@@ -80,9 +80,10 @@ Words FlagsIn(std::string list) {
 }
 
 bool MayRecordPlaces(std::string_view flag) {
-  return IsAmong(flag, "-g -G") || std::ranges::any_of(
-      std::array{"debug", "lineinfo", "line-info", "lto", "-optf", "options-file"},
-      [&](const char* part) { return flag.find(part) != std::string_view::npos; });
+  return IsAmong(flag, "-g -G") ||
+         std::ranges::any_of(
+             std::array{"debug", "lineinfo", "line-info", "lto", "-optf", "options-file"},
+             [&](const char* part) { return flag.find(part) != std::string_view::npos; });
 }
 
 struct NvccReader {

@@ -31,9 +31,9 @@ class NewFile {
   UniqueFd fd_;
 };
 
-// A launcher's notice to the others that it is writing a file. Two different compiles to one path at
-// once spoil that build, which is its own fault, but must not leave one's output in the cache as the
-// other's. Nobody waits for it.
+// A launcher's notice to the others that it is writing a file. Two different compiles to one path
+// at once spoil that build, which is its own fault, but must not leave one's output in the cache as
+// the other's. Nobody waits for it.
 class OutputClaim {
  public:
   explicit OutputClaim(const std::string& path);

@@ -1,5 +1,5 @@
-// An output of more than kPartSize is kept as parts of that size. Each is an entry of its own, under
-// its fingerprint, so neither the launcher nor the daemon ever holds much of the output.
+// An output of more than kPartSize is kept as parts of that size. Each is an entry of its own,
+// under its fingerprint, so neither the launcher nor the daemon ever holds much of the output.
 #ifndef CUJIT_CLIENT_LAUNCHER_PARTS_H_
 #define CUJIT_CLIENT_LAUNCHER_PARTS_H_
 

@@ -18,7 +18,7 @@ bool IsOfTheSystem(std::string_view folder) {
   return folder == "/" ||
          (folder.find("-packages/") == kNowhere &&
           IsAmong(folder.substr(0, folder.find('/', 1)),
-                  "/usr /lib /lib64 /bin /sbin /etc /proc /sys /nix") ) ||
+                  "/usr /lib /lib64 /bin /sbin /etc /proc /sys /nix")) ||
          IsAmong(folder, "/opt /dev");
 }
 
@@ -46,7 +46,8 @@ void Places::AddFolders(const Words& folders) {
     // gcc spells a system header's path whichever way is shorter.
     shape_ += folder.starts_with('/') && real.size() < folder.size() ? '<' : '=';
     for (const std::string& path : {folder, real}) {
-      if (path.starts_with('/') && IsPlainPath(path) && !IsOfTheSystem(path)) candidates.push_back(path);
+      if (path.starts_with('/') && IsPlainPath(path) && !IsOfTheSystem(path))
+        candidates.push_back(path);
     }
   }
   for (const std::string& path : candidates) {
@@ -130,8 +131,7 @@ void Places::PinNamedIn(std::string_view text, bool as_ptx_too) {
   for (size_t index = 0; index < size(); ++index) {
     const std::string& path = places_[index].path;
     if (!path.starts_with('/') || pinned_.contains(index)) continue;
-    if (NamesPath(text, path) || (as_ptx_too && NamesPathAsPtx(text, path)))
-      pinned_.insert(index);
+    if (NamesPath(text, path) || (as_ptx_too && NamesPathAsPtx(text, path))) pinned_.insert(index);
   }
 }
 

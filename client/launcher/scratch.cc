@@ -19,8 +19,9 @@ constexpr size_t kLargestStep = size_t{1} << 30;
 // one ID could never be linked anyway. If it has none, the ID ends in a hash and a process ID.
 bool IsMadeUnique(std::string_view module_id) {
   const Words words = common::Split(module_id, '_');
-  return words.size() < 2 || (words.end()[-2].size() == 8 &&
-                              words.end()[-2].find_first_not_of("0123456789abcdef") == std::string::npos);
+  return words.size() < 2 ||
+         (words.end()[-2].size() == 8 &&
+          words.end()[-2].find_first_not_of("0123456789abcdef") == std::string::npos);
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ enum TraceKind {
   kTraceRead,
   kTraceListed,
   kTraceFound,     // stat or access.
+  kTraceDated,     // ptxas has taken a source's time and size for the line table.
   kTraceLinkRead,  // readlink or lstat.
   kTraceResolved,  // realpath. `other` is the result.
   kTraceWritten,

@@ -25,6 +25,7 @@
 static struct TraceHeader* trace;
 static char scratch[PATH_MAX];
 static int is_preprocessor;
+static int is_ptxas;
 
 static char* Variable(const char* name) {
   const size_t size = strlen(name);
@@ -88,8 +89,8 @@ static uint64_t SettledVersion(int folder, const char* path) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     if (syscall(SYS_newfstatat, folder, path, &info, AT_EMPTY_PATH) != 0) return 0;
-    const long long age = (now.tv_sec - info.st_ctim.tv_sec) * 1000000000LL + now.tv_nsec -
-                          info.st_ctim.tv_nsec;
+    const long long age =
+        (now.tv_sec - info.st_ctim.tv_sec) * 1000000000LL + now.tv_nsec - info.st_ctim.tv_nsec;
     if (age > 0 || age < -kMostMilliseconds * 1000000LL || waited == kMostMilliseconds ||
         !S_ISREG(info.st_mode))
       return VersionOfFile(&info);
@@ -132,6 +133,7 @@ __attribute__((constructor)) static void Start(int count, char** arguments) {
   syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
   const char* name = basename(program);
   is_preprocessor = strncmp(name, "cc1", 3) == 0 || strstr(name, "clang") != NULL;
+  is_ptxas = strncmp(name, "ptxas", 5) == 0;
   Log(kTraceStarted, 0, 0, program, count > 1 ? arguments[1] : "");
   Log(kTraceLoaded, 0, SettledVersion(AT_FDCWD, "/proc/self/exe"), program, "");
   // What this one finds out from the driver is in the key.
@@ -150,7 +152,7 @@ static void* Next(const char* name) {
 }
 
 // Each wrapper has another name in C, so that no declaration in a header gets in its way.
-#define DEFINE(type, name, parameters)                                          \
+#define DEFINE(type, name, parameters)                                                 \
   __attribute__((visibility("default"))) type Traced_##name parameters __asm__(#name); \
   type Traced_##name parameters
 
@@ -167,18 +169,18 @@ static void* Next(const char* name) {
 
 // Opening. The mode of open() is always passed on, since reading a register does no harm.
 
-#define WRAP_OPEN(name)                                                              \
+#define WRAP_OPEN(name)                                                           \
   WRAP(int, name, (const char* path, int flags, int mode), (path, flags, mode), , \
        LogOpenByFlags(result, AT_FDCWD, path, flags))
-#define WRAP_OPENAT(name)                                                     \
-  WRAP(int, name, (int folder, const char* path, int flags, int mode),     \
+#define WRAP_OPENAT(name)                                              \
+  WRAP(int, name, (int folder, const char* path, int flags, int mode), \
        (folder, path, flags, mode), , LogOpenByFlags(result, folder, path, flags))
-#define WRAP_STREAMS(suffix)                                                              \
-  WRAP(FILE*, fopen##suffix, (const char* path, const char* mode), (path, mode), ,        \
-       LogStream(result, path, mode))                                                     \
-  WRAP(FILE*, freopen##suffix, (const char* path, const char* mode, FILE* stream),        \
-       (path, mode, stream), , LogStream(result, path, mode))                             \
-  WRAP(int, creat##suffix, (const char* path, int mode), (path, mode), ,                  \
+#define WRAP_STREAMS(suffix)                                                       \
+  WRAP(FILE*, fopen##suffix, (const char* path, const char* mode), (path, mode), , \
+       LogStream(result, path, mode))                                              \
+  WRAP(FILE*, freopen##suffix, (const char* path, const char* mode, FILE* stream), \
+       (path, mode, stream), , LogStream(result, path, mode))                      \
+  WRAP(int, creat##suffix, (const char* path, int mode), (path, mode), ,           \
        LogOpen(result, AT_FDCWD, path, 0, 1))
 WRAP_OPEN(open)
 WRAP_OPEN(open64)
@@ -198,6 +200,7 @@ WRAP(DIR*, opendir, (const char* path), (path), ,
 
 static void LogStatus(int result, int folder, const char* path, int flags) {
   LogAt((flags & AT_SYMLINK_NOFOLLOW) != 0 ? kTraceLinkRead : kTraceFound, result, folder, path);
+  if (is_ptxas && result == 0) Log(kTraceDated, 0, SettledVersion(folder, path), path, "");
 }
 
 static void LogResolved(const char* path, const char* result) {
@@ -205,23 +208,25 @@ static void LogResolved(const char* path, const char* result) {
       result == NULL ? "" : result);
 }
 
-#define WRAP_STAT(name, suffix, flags)                                                  \
-  WRAP(int, name##suffix, (const char* path, void* info), (path, info), ,               \
+#define WRAP_STAT(name, suffix, flags)                                    \
+  WRAP(int, name##suffix, (const char* path, void* info), (path, info), , \
        LogStatus(result, AT_FDCWD, path, flags))
-#define WRAP_OLD_STAT(name, suffix, flags)                                                        \
+#define WRAP_OLD_STAT(name, suffix, flags)                                                      \
   WRAP(int, name##suffix, (int version, const char* path, void* info), (version, path, info), , \
        LogStatus(result, AT_FDCWD, path, flags))
-#define WRAP_STATS(suffix)                                                                       \
-  WRAP_STAT(stat, suffix, 0)                                                                     \
-  WRAP_STAT(lstat, suffix, AT_SYMLINK_NOFOLLOW)                                                  \
-  WRAP_OLD_STAT(__xstat, suffix, 0)                                                              \
-  WRAP_OLD_STAT(__lxstat, suffix, AT_SYMLINK_NOFOLLOW)                                           \
-  WRAP(int, fstatat##suffix, (int folder, const char* path, void* info, int flags),              \
-       (folder, path, info, flags), , LogStatus(result, folder, path, flags))                    \
-  WRAP(int, __fxstatat##suffix, (int version, int folder, const char* path, void* info, int flags), \
+#define WRAP_STATS(suffix)                                                          \
+  WRAP_STAT(stat, suffix, 0)                                                        \
+  WRAP_STAT(lstat, suffix, AT_SYMLINK_NOFOLLOW)                                     \
+  WRAP_OLD_STAT(__xstat, suffix, 0)                                                 \
+  WRAP_OLD_STAT(__lxstat, suffix, AT_SYMLINK_NOFOLLOW)                              \
+  WRAP(int, fstatat##suffix, (int folder, const char* path, void* info, int flags), \
+       (folder, path, info, flags), , LogStatus(result, folder, path, flags))       \
+  WRAP(int, __fxstatat##suffix,                                                     \
+       (int version, int folder, const char* path, void* info, int flags),          \
        (version, folder, path, info, flags), , LogStatus(result, folder, path, flags))
-#define WRAP_ACCESS(name) \
-  WRAP(int, name, (const char* path, int mode), (path, mode), , LogStatus(result, AT_FDCWD, path, 0))
+#define WRAP_ACCESS(name)                                       \
+  WRAP(int, name, (const char* path, int mode), (path, mode), , \
+       LogStatus(result, AT_FDCWD, path, 0))
 WRAP_STATS()
 WRAP_STATS(64)
 WRAP_ACCESS(access)
@@ -265,7 +270,7 @@ static void LogChange(enum TraceKind kind, int result, int folder, const char* p
 #define WRAP_REMOVAL(name)                                                      \
   WRAP(int, name, (const char* path), (path), if (KeepIfWanted(path)) return 0, \
        LogChange(kTraceRemoved, result, AT_FDCWD, path))
-#define WRAP_LINK(name)                                                \
+#define WRAP_LINK(name)                                             \
   WRAP(int, name, (const char* from, const char* to), (from, to), , \
        LogChange(kTraceUnknown, result, AT_FDCWD, to))
 WRAP_REMOVAL(unlink)
@@ -287,20 +292,38 @@ static void LogExec(enum TraceKind kind, int error, const char* path) {
   Log(kind, error, 0, path, "");
 }
 
-#define WRAP_EXEC(name, parameters, arguments)                           \
-  WRAP(int, name, parameters, arguments, LogExec(kTraceExecuting, 0, path), \
-       LogExec(kTraceExecFailed, errno, path))
-#define WRAP_SPAWN(name)                                                                  \
-  WRAP(int, name,                                                                         \
+// The program that execvp will find under that name. `found` has room for a path.
+static const char* SearchPath(const char* name, char* found) {
+  const char* folder = Variable("PATH");
+  if (folder == NULL || name == NULL || strchr(name, '/') != NULL) return name;
+  for (;; ++folder) {
+    const int size = (int)strcspn(folder, ":");
+    snprintf(found, PATH_MAX, "%.*s/%s", size == 0 ? 1 : size, size == 0 ? "." : folder, name);
+    if (syscall(SYS_faccessat, AT_FDCWD, found, X_OK) == 0) return found;
+    LogAt(kTraceFound, 1, AT_FDCWD, found);
+    folder += size;
+    if (*folder == '\0') return name;
+  }
+}
+
+#define BEFORE_EXEC(searches)                                      \
+  char found[PATH_MAX];                                            \
+  const char* program = searches ? SearchPath(path, found) : path; \
+  LogExec(kTraceExecuting, 0, program)
+#define WRAP_EXEC(name, searches, parameters, arguments)        \
+  WRAP(int, name, parameters, arguments, BEFORE_EXEC(searches), \
+       LogExec(kTraceExecFailed, errno, program))
+#define WRAP_SPAWN(name, searches)                                                            \
+  WRAP(int, name,                                                                             \
        (void* pid, const char* path, void* actions, void* options, char** argv, char** envp), \
-       (pid, path, actions, options, argv, envp), LogExec(kTraceExecuting, 0, path),      \
-       if (result != 0) LogExec(kTraceExecFailed, result, path))
-WRAP_EXEC(execv, (const char* path, char** argv), (path, argv))
-WRAP_EXEC(execvp, (const char* path, char** argv), (path, argv))
-WRAP_EXEC(execve, (const char* path, char** argv, char** envp), (path, argv, envp))
-WRAP_EXEC(execvpe, (const char* path, char** argv, char** envp), (path, argv, envp))
-WRAP_SPAWN(posix_spawn)
-WRAP_SPAWN(posix_spawnp)
+       (pid, path, actions, options, argv, envp), BEFORE_EXEC(searches),                      \
+       if (result != 0) LogExec(kTraceExecFailed, result, program))
+WRAP_EXEC(execv, 0, (const char* path, char** argv), (path, argv))
+WRAP_EXEC(execvp, 1, (const char* path, char** argv), (path, argv))
+WRAP_EXEC(execve, 0, (const char* path, char** argv, char** envp), (path, argv, envp))
+WRAP_EXEC(execvpe, 1, (const char* path, char** argv, char** envp), (path, argv, envp))
+WRAP_SPAWN(posix_spawn, 0)
+WRAP_SPAWN(posix_spawnp, 1)
 WRAP(int, system, (const char* command), (command), LogExec(kTraceExecuting, 0, "/bin/sh"), )
 WRAP(FILE*, popen, (const char* command, const char* mode), (command, mode),
      LogExec(kTraceExecuting, 0, "/bin/sh"), )

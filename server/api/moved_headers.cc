@@ -28,7 +28,8 @@ std::string_view FolderIn(const v1::Action& action, int index) {
   const size_t start = std::min(argument.find('/'), argument.size());
   const std::string_view option =
       start == 0 && index > 0 ? action.arguments(index - 1) : argument.substr(0, start);
-  const bool includes = option == "-I" || option == (start == 0 ? "--include-path" : "--include-path=");
+  const bool includes =
+      option == "-I" || option == (start == 0 ? "--include-path" : "--include-path=");
   std::string_view folder = includes ? argument.substr(start) : "";
   while (folder.ends_with('/')) folder.remove_suffix(1);
   return folder;
@@ -128,7 +129,8 @@ std::shared_ptr<const cache::Manifest> MovedHeaders::Show(const cache::Manifest&
     std::string path = absl::StrReplaceAll(row.path(), names);
     if (!row.path().starts_with(kPin)) {
       (*record.add_client() = row).set_path(std::move(path));
-    } else if (const std::string_view name = std::string_view(row.path()).substr(row.path().find('/'));
+    } else if (const std::string_view name =
+                   std::string_view(row.path()).substr(row.path().find('/'));
                path != absl::StrCat(kPin, name, name)) {
       return nullptr;
     }
@@ -185,7 +187,8 @@ std::optional<std::vector<bool>> MovedHeaders::FindPinned(const cache::Entry& en
   for (const cache::PathRecord& row : entry.manifest->client_rows()) {
     if (absl::StrContains(row.path(), '<')) return std::nullopt;
     if (row.type() != cache::PATH_TYPE_REGULAR) continue;
-    const absl::StatusOr<std::shared_ptr<const engine::File>> file = requester_.files->Read(row.path());
+    const absl::StatusOr<std::shared_ptr<const engine::File>> file =
+        requester_.files->Read(row.path());
     if (!file.ok() || (*file)->text == nullptr || (*file)->text->digest().bytes() != row.digest())
       return std::nullopt;
     read_code((*file)->text->data());
@@ -208,7 +211,8 @@ void MovedHeaders::KeepCopy(const cache::Key& key, const cache::Entry& entry) {
   cache::ManifestRecord record = entry.manifest->record();
   for (cache::PathRecord& row : *record.mutable_client()) row.set_path(Hide(row.path()));
   for (size_t i = 0; i < folders_.size(); ++i) {
-    if ((*pinned)[i]) record.add_client()->set_path(absl::StrCat(kPin, Placeholder(i), folders_[i]));
+    if ((*pinned)[i])
+      record.add_client()->set_path(absl::StrCat(kPin, Placeholder(i), folders_[i]));
   }
   const engine::Task hidden = HiddenTask();
   engine_.tiers().Insert(

@@ -62,7 +62,8 @@ class Builds {
     };
     constexpr char kMeasure[] = "nvcc hit in a new folder, CUTLASS to a cubin";
     PrintSpeedUp(kMeasure, "nvcc", race(5, "-cubin", cubin), 50);
-    PrintSpeedUp(kMeasure, "sccache's hit, same folder", race(9, "-cubin", Under("sccache", cubin)), 10);
+    PrintSpeedUp(kMeasure, "sccache's hit, same folder", race(9, "-cubin", Under("sccache", cubin)),
+                 10);
     PrintCost("nvcc hit in a new folder, CUTLASS to an object", "ccache's hit, same folder",
               race(41, "-c", Under("ccache", object)), 1);
     CHECK_EQ(daemon_.Stats().compiles(), compiles);
@@ -102,19 +103,21 @@ class Builds {
 
   void Assembler() {
     const std::string ptx = files_.Write("ptxas/k.ptx", testing::MakePtx(testing::kSaxpy));
-    const Command command = {.arguments = {bin_ + "ptxas", "-lineinfo", "-v", "--gpu-name=sm_90", ptx,
-                                           "-o", ptx + ".o"}};
+    const Command command = {.arguments = {bin_ + "ptxas", "-lineinfo", "-v", "--gpu-name=sm_90",
+                                           ptx, "-o", ptx + ".o"}};
     const Command served = Served(command);
     const Command peer = Under("sccache", command);
-    PrintCost("ptxas hit", "sccache's hit", Race(201, [&] { Succeed(served); }, [&] { Succeed(peer); }), 1);
+    PrintCost("ptxas hit", "sccache's hit",
+              Race(201, [&] { Succeed(served); }, [&] { Succeed(peer); }), 1);
   }
 
   void LargeOutput() {
     constexpr size_t kMegabytes = 500;
     files_.Write("large/noise.bin", testing::Noise(kMegabytes * 1'000'000, /*seed=*/1));
     files_.Write("large/large.c", R"(asm(".data\n.incbin \"noise.bin\"");)");
-    const Command command = Served({.arguments = {bin_ + "x86_64-conda-linux-gnu-gcc", "-c", "large.c"},
-                                    .folder = files_ / "large"});
+    const Command command =
+        Served({.arguments = {bin_ + "x86_64-conda-linux-gnu-gcc", "-c", "large.c"},
+                .folder = files_ / "large"});
     const double daemon_before = ResidentMiB(daemon_.pid());
     const uint64_t hits = daemon_.Stats().hits();
     double launcher = 0;
@@ -138,8 +141,8 @@ class Builds {
   // In a new folder. Each edition is a source that has not been compiled before.
   Command Gemm(const std::string& phase, int edition = 0) {
     const std::string folder = absl::StrCat("build-", ++folders_);
-    const std::string source =
-        files_.Write(folder + "/kernel.cu", absl::StrCat(gemm_, "__device__ int edition = ", edition, ";\n"));
+    const std::string source = files_.Write(
+        folder + "/kernel.cu", absl::StrCat(gemm_, "__device__ int edition = ", edition, ";\n"));
     return {.arguments = {bin_ + "nvcc", phase, source, "-o", source + ".out", "-arch=sm_80", "-O3",
                           "-std=c++17", "--expt-relaxed-constexpr", "-I" + peers_ + "/cutlass",
                           "-ccbin", bin_ + "x86_64-conda-linux-gnu-g++"},
@@ -156,7 +159,8 @@ class Builds {
 
   Command Under(const std::string& peer, Command command) const {
     command.arguments.insert(command.arguments.begin(), peers_ + "/bin/" + peer);
-    command.environment = {"HOME=" + files_.path(), "SCCACHE_SERVER_UDS=" + files_ / "sccache.sock"};
+    command.environment = {"HOME=" + files_.path(),
+                           "SCCACHE_SERVER_UDS=" + files_ / "sccache.sock"};
     return command;
   }
 

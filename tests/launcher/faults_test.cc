@@ -14,7 +14,9 @@ namespace fs = std::filesystem;
 
 class Faults : public Builds {
  protected:
-  explicit Faults(Daemon::Options options = {}) : Builds(std::move(options)) { Write("slow.cc", kSlow); }
+  explicit Faults(Daemon::Options options = {}) : Builds(std::move(options)) {
+    Write("slow.cc", kSlow);
+  }
 
   Command Slow(const std::string& output) const {
     return InFolder(Served(Gxx({"-c", "slow.cc", "-o", output})));
@@ -97,9 +99,15 @@ TEST_F(Faults, WithNoDaemonTheCompilerRunsAsItIs) {
 TEST_F(Faults, OnAFullDiskAHitGivesTheCompilersOwnError) {
   const Words build = Joined(Large(1 << 20), {"-o", "small/large.o"});
   fs::create_directory(folder + "/small");
-  const Words on_small_disk = {
-      "unshare", "--mount", "--map-current-user", "--keep-caps", "sh", "-c",
-      "mount -t tmpfs -o size=64k tmpfs small || exit 99; \"$@\" 2>&1 | grep -c 'No space'; ls -A small", "sh"};
+  const Words on_small_disk = {"unshare",
+                               "--mount",
+                               "--map-current-user",
+                               "--keep-caps",
+                               "sh",
+                               "-c",
+                               "mount -t tmpfs -o size=64k tmpfs small || exit 99; \"$@\" 2>&1 | "
+                               "grep -c 'No space'; ls -A small",
+                               "sh"};
   if (Take(Plain(Joined(on_small_disk, {"true"}))).outcome.status != 0)
     GTEST_SKIP() << "no file system can be mounted here";
   for (const char* when_cached : {"compile_failed", "refused_path"}) {
@@ -117,9 +125,7 @@ TEST_F(Faults, TwoDifferentCompilesToOnePathSpoilNoEntry) {
   EXPECT_EQ(daemon.Stats().store().entries(), 0);
 }
 
-TEST_F(Faults, AnOutputLargerThanAMessageIsKeptInParts) {
-  ExpectMissThenHit(Large(70 << 20));
-}
+TEST_F(Faults, AnOutputLargerThanAMessageIsKeptInParts) { ExpectMissThenHit(Large(70 << 20)); }
 
 class SmallCache : public Faults {
  protected:
@@ -127,7 +133,8 @@ class SmallCache : public Faults {
 };
 
 TEST_F(SmallCache, AnOutputThatHasLostAPartIsCompiledAgain) {
-  for (const unsigned seed : {1, 2, 3, 1, 2}) EXPECT_EQ(Build(Large(18 << 20, seed)), "miss") << seed;
+  for (const unsigned seed : {1, 2, 3, 1, 2})
+    EXPECT_EQ(Build(Large(18 << 20, seed)), "miss") << seed;
   EXPECT_EQ(Build(Large(18 << 20, 2)), "hit");
 }
 

@@ -13,15 +13,17 @@ namespace fs = std::filesystem;
 class Places : public Builds {
  protected:
   // As a JIT builds: a source in a new folder, headers under a new prefix, and a new home. The
-  // names grow, so that the lines of a dependency file break elsewhere.
+  // names differ in length, so that the lines of a dependency file break elsewhere.
   std::string BuildElsewhere(const Words& compiler) {
-    const std::string root = files / ("node" + std::string(13 * ++moves_, 'x'));
+    const std::string root = files / absl::StrCat(moves_, std::string(40 * (moves_ % 2), 'x'));
+    ++moves_;
     folder = root + "/build";
     Write("../site-packages/pkg/include/pkg/api.h", header);
     environment.resize(1);
     environment.push_back("HOME=" + root);
-    return Build(Joined(compiler, {"-MD", "-MF", "k.o.d", "-isystem", root + "/site-packages/pkg/include",
-                                   Write(name, "#include <pkg/api.h>\n" + source), "-o", "k.o"}));
+    return Build(
+        Joined(compiler, {"-MD", "-MF", "k.o.d", "-isystem", root + "/site-packages/pkg/include",
+                          Write(name, "#include <pkg/api.h>\n" + source), "-o", "k.o"}));
   }
 
   // "miss hit" if the second of two such builds is a hit.
@@ -65,7 +67,8 @@ TEST_F(Places, ANameThatReachesTheOutputIsAMiss) {
 TEST_F(Places, SoItIsInDeviceCode) {
   name = "k.cu";
   for (const char* use : {"*x = sizeof(__FILE__);", "assert(*x);"}) {
-    source = absl::StrCat("#include <cassert>\nextern \"C\" __global__ void k(int* x) { ", use, " }\n");
+    source =
+        absl::StrCat("#include <cassert>\nextern \"C\" __global__ void k(int* x) { ", use, " }\n");
     EXPECT_EQ(Twice(Nvcc({"-fatbin", "-Xfatbin=-compress-all"})), "miss miss") << use;
   }
   source = "extern \"C\" __global__ void k(int* x) { *x = VALUE; }\n";
@@ -96,7 +99,8 @@ TEST_F(Places, TheSameCompilerUnderAnotherPrefix) {
 }
 
 TEST_F(Places, AnObjectFromAnotherFolderLinksAndRuns) {
-  const std::string text = "static __global__ void k() {}\nint main() { return (void*)k ? 7 : 0; }\n";
+  const std::string text =
+      "static __global__ void k() {}\nint main() { return (void*)k ? 7 : 0; }\n";
   for (const std::string expected : {"miss", "hit"}) {
     folder = files / expected;
     EXPECT_EQ(Run(Nvcc({"-c", Write("k.cu", text), "-o", "k.o"})), expected);
@@ -108,7 +112,8 @@ TEST_F(Places, AnObjectFromAnotherFolderLinksAndRuns) {
 // nvcc tells their internal symbols apart only by their paths.
 TEST_F(Places, EqualSourcesInTwoFoldersStillLinkTogether) {
   for (const std::string part : {"a", "b"}) {
-    const std::string path = Write(part + "/k.cu", "static __global__ void k() {}\nstatic void* p = (void*)k;\n");
+    const std::string path =
+        Write(part + "/k.cu", "static __global__ void k() {}\nstatic void* p = (void*)k;\n");
     EXPECT_EQ(Run(Nvcc({"-dc", "-w", path, "-o", part + "/k.o"})), "miss");
   }
   Write("main.cc", "int main() {}\n");

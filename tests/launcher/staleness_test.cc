@@ -75,10 +75,20 @@ __global__ void k(int* x) { *x = value(); }
   }
 }
 
+TEST_F(Staleness, ASourcesTimeCountsWhereLineInformationHasIt) {
+  const Words with_lines = Joined(cubin, {"-lineinfo"});
+  ExpectMissThenHit(with_lines);
+  EXPECT_EQ(Run(Joined(cubin, {"-o", "plain.cubin"})), "miss");
+  fs::last_write_time(folder + "/k.cu", fs::file_time_type::clock::now() - std::chrono::hours(1));
+  EXPECT_EQ(Build(with_lines), "miss");
+  EXPECT_EQ(Run(Joined(cubin, {"-o", "plain.cubin"})), "hit");
+}
+
 TEST_F(Staleness, OptionFiles) {
   Write("c.c", "int value = VALUE;\n");
   Write("k.cu", "__global__ void k(int* x) { *x = VALUE; }\n");
-  for (const Words& build : {Gcc({"@options", "-c", "c.c"}), Nvcc({"-optf", "options", "-ptx", "k.cu"})}) {
+  for (const Words& build :
+       {Gcc({"@options", "-c", "c.c"}), Nvcc({"-optf", "options", "-ptx", "k.cu"})}) {
     Write("options", "-DVALUE=1");
     ExpectMissThenHit(build);
     Write("options", "-DVALUE=2");
@@ -93,7 +103,8 @@ TEST_F(Staleness, TheVariablesThatAreReadAndNoOthers) {
   EXPECT_EQ(Build(build), "miss");
   environment.back() = "CPATH=other";
   EXPECT_EQ(Build(build), "miss");
-  environment = Joined(environment, {"HOME=/nowhere", "RANK=3", "TERM=vt100", "PATH=/bin:/usr/bin"});
+  environment =
+      Joined(environment, {"HOME=/nowhere", "RANK=3", "TERM=vt100", "PATH=/bin:/usr/bin"});
   EXPECT_EQ(Build(build), "hit");
 
   EXPECT_EQ(Build(cubin), "miss");
@@ -106,7 +117,8 @@ TEST_F(Staleness, APartOfTheCompilerThatIsReplaced) {
   Write("k.ptx", ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() { ret; }\n");
   const Words build = {ptxas, "-arch=sm_80", "k.ptx", "-o", "k.cubin"};
   for (const std::string& real :
-       {Pinned("ptxas"), OtherToolkit("pip-12.9/lib/python3.11/site-packages/nvidia/cuda_nvcc/bin/ptxas")}) {
+       {Pinned("ptxas"),
+        OtherToolkit("pip-12.9/lib/python3.11/site-packages/nvidia/cuda_nvcc/bin/ptxas")}) {
     fs::remove(ptxas);
     fs::copy_file(real, ptxas);
     fs::permissions(ptxas, fs::perms::owner_all);
@@ -125,11 +137,13 @@ TEST_F(Staleness, NativeIsWhatTheMachineSaysNow) {
   // nvcc asks a program of its own, which asks the driver.
   const Words native = Joined(cubin, {"-arch=native"});
   const Words before = environment;
+  varies = [](const std::string& path) { return path.ends_with("libcuda.so.1.log"); };
   for (const char* gpu : {"80", "90"}) {
     const FakeDriver driver(absl::StrCat("13000 ", gpu));
     for (const std::string name : {"libcuda.so.1", "libcuda.so.1.conf"})
       Write("driver/" + name, Slurp(fs::path(driver.path()).replace_filename(name)));
-    environment = Joined(before, {"LD_LIBRARY_PATH=" + folder + "/driver:" + PinnedToolkit() + "/lib"});
+    environment =
+        Joined(before, {"LD_LIBRARY_PATH=" + folder + "/driver:" + PinnedToolkit() + "/lib"});
     ExpectMissThenHit(native);
   }
 }
@@ -204,7 +218,8 @@ void Staleness::ExpectRightUnderRandomEdits(const Words& build, const std::strin
   std::string text = "enum { a, b, c };\n";
   for (const char* name : {"\"a.h\"", "<b.h>", "\"c.h\""})
     absl::StrAppendFormat(&text, "#if __has_include(%s)\n#include %s\n#endif\n", name, name);
-  Write(source, text + (source.ends_with(".cu") ? "__device__ " : "") + "int value[] = {a, b, c};\n");
+  Write(source,
+        text + (source.ends_with(".cu") ? "__device__ " : "") + "int value[] = {a, b, c};\n");
   std::mt19937 random(rounds);  // NOLINT(bugprone-random-generator-seed): the same edits each time.
   std::map<std::string, int> verdicts;
   for (int round = 0; round < rounds && !HasFailure(); ++round) {

@@ -32,14 +32,14 @@ extern "C" int value() { return VALUE; }
 };
 
 TEST_F(Tools, NvccInEachPhase) {
-  for (const Words& words : std::vector<Words>{
-           {"-c", "-arch=sm_90", "-MD", "-MF", "k.o.d", "-o", "k.o"},
-           {"-dc", "-arch=sm_90"},
-           {"--cubin", "--gpu-architecture=sm_90a", "--output-file", "out.cubin"},
-           {"-ptx", "-arch=compute_90", "-o", "out.ptx"},
-           {"-fatbin", "-gencode=arch=compute_80,code=sm_80", "-gencode",
-            "arch=compute_90,code=[sm_90,compute_90]", "--threads=2"},
-           {"-ltoir", "-arch=lto_90", "-rdc=true"}}) {
+  for (const Words& words :
+       std::vector<Words>{{"-c", "-arch=sm_90", "-MD", "-MF", "k.o.d", "-o", "k.o"},
+                          {"-dc", "-arch=sm_90"},
+                          {"--cubin", "--gpu-architecture=sm_90a", "--output-file", "out.cubin"},
+                          {"-ptx", "-arch=compute_90", "-o", "out.ptx"},
+                          {"-fatbin", "-gencode=arch=compute_80,code=sm_80", "-gencode",
+                           "arch=compute_90,code=[sm_90,compute_90]", "--threads=2"},
+                          {"-ltoir", "-dlto", "-arch=sm_90", "-rdc=true"}}) {
     SCOPED_TRACE(absl::StrJoin(words, " "));
     ExpectMissThenHit(Nvcc(Joined(words, {"-Iinc", "k.cu"})));
   }
@@ -60,8 +60,9 @@ TEST_F(Tools, PtxasAsTritonAndXlaCallIt) {
   int run = 0;
   for (const char* expected : {"miss", "hit"}) {
     const std::string input = files.Write(absl::StrCat("tmp/tmp", ++run, ".ptx"), ptx);
-    EXPECT_EQ(Build({Pinned("ptxas"), input, "-o", input + "-out", "-arch=sm_90a", "--warn-on-spills"}),
-              expected);
+    EXPECT_EQ(
+        Build({Pinned("ptxas"), input, "-o", input + "-out", "-arch=sm_90a", "--warn-on-spills"}),
+        expected);
   }
   // With -v the log has the time that it took.
   Words logs;
@@ -82,7 +83,8 @@ TEST_F(Tools, PtxasAsTritonAndXlaCallIt) {
 TEST_F(Tools, GccAndClang) {
   for (const auto& compiler : {Gcc, Clang}) {
     ExpectMissThenHit(compiler({"-c", "-O2", "-Iinc", "c.c"}));
-    ExpectMissThenHit(compiler({"-MMD", "-MP", "-MT", "all", "-I", "inc", "-c", "c.c", "-o", "x.o"}));
+    ExpectMissThenHit(
+        compiler({"-MMD", "-MP", "-MT", "all", "-I", "inc", "-c", "c.c", "-o", "x.o"}));
   }
   ExpectMissThenHit(Gxx({"-shared", "-fPIC", "-Iinc", "c.c", "-o", "c.so"}));
 }
@@ -108,7 +110,8 @@ TEST_F(Tools, MessagesKeepTheirOrderInOneStreamAndTheirColoursOnATerminal) {
   const Words one_stream = {"sh", "-c", "\"$@\" 2>&1", "sh"};
   const Words terminal = {Pinned("python"), "-B", "-c", "import pty, sys; pty.spawn(sys.argv[1:])"};
   environment.emplace_back("TERM=xterm");
-  for (const Words& around : {Words(), one_stream, terminal}) ExpectMissThenHit(Joined(around, build));
+  for (const Words& around : {Words(), one_stream, terminal})
+    ExpectMissThenHit(Joined(around, build));
   EXPECT_TRUE(absl::StrContains(Take(Served(Joined(terminal, build))).outcome.out, "\033["));
 }
 
@@ -146,7 +149,8 @@ TEST_F(Tools, EightRanksInTheirOwnFoldersCompileOnce) {
   for (Child& rank : ranks) EXPECT_EQ(rank.Wait().status, 0);
   EXPECT_EQ(daemon.Stats().compiles(), 1);
   ASSERT_EQ(Execute(InFolder(Plain(Nvcc({"k.cu", "-cubin", "-Iinc"})))).status, 0);
-  for (const std::string& output : outputs) EXPECT_TRUE(Slurp(output) == Slurp(folder + "/k.cubin"));
+  for (const std::string& output : outputs)
+    EXPECT_TRUE(Slurp(output) == Slurp(folder + "/k.cubin"));
 }
 
 }  // namespace
