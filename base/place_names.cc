@@ -1,6 +1,7 @@
 #include "base/place_names.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstring>
 #include <string>
@@ -11,8 +12,9 @@ namespace {
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr char kSpace[] = " \t\r\n\\";
 // Debug is CUB's, and the last is libcu++'s.
-constexpr std::string_view kPrinters[] = {"__assert_fail", "__assertfail", "printf",
-                                          "fprintf",       "Debug",        "__libcpp_debug_info"};
+constexpr std::string_view kPrinters[] = {
+    "__assert_fail", "__assertfail", "__glibcxx_assert_fail", "printf",
+    "fprintf",       "Debug",        "__libcpp_debug_info"};
 
 bool IsOfAnIdentifier(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
@@ -40,12 +42,24 @@ std::string_view CalleeAt(std::string_view code, size_t offset) {
   return "";
 }
 
+// Whether the statement that has reached that offset may keep its value, which printing does not.
+bool MayKeepItsValue(std::string_view code, size_t offset) {
+  const size_t start = code.rfind(';', offset) + 1;
+  const std::string_view statement = code.substr(start, offset - start);
+  return std::ranges::any_of(std::array{"constexpr", "return", " = "},
+                             [&](const char* word) { return statement.find(word) != kNowhere; });
+}
+
 }  // namespace
 
 bool IsPlainPath(std::string_view path) {
   return !path.empty() && !path.starts_with("./") && !path.starts_with('-') &&
          path.find("//") == kNowhere &&
          std::ranges::all_of(path, [](char c) { return c == '/' || IsOfAFileName(c); });
+}
+
+bool Contains(std::string_view text, std::string_view part) {
+  return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
 }
 
 size_t FindPath(std::string_view text, std::string_view path, size_t from) {
@@ -73,7 +87,8 @@ bool IsOnlyPrinted(std::string_view code, size_t start, size_t end) {
   const size_t after = code.find_first_not_of(kSpace, end);
   if (before == kNowhere || before == 0 || after == kNowhere) return false;
   if (code.substr(before - 1).starts_with("<<"))
-    return code[after] == ';' || code.substr(after).starts_with("<<");
+    return (code[after] == ';' || code.substr(after).starts_with("<<")) &&
+           !MayKeepItsValue(code, before);
   return (code[before] == ',' || code[before] == '(') &&
          (code[after] == ',' || code[after] == ')') &&
          std::ranges::count(kPrinters, CalleeAt(code, before)) > 0;

@@ -10,6 +10,9 @@ namespace cujit {
 // Whether a path has only characters that no compiler quotes or escapes, and is spelled simply.
 bool IsPlainPath(std::string_view path);
 
+// Faster than find() in a long text.
+bool Contains(std::string_view text, std::string_view part);
+
 // Where the text next has the path, other than as the start of a longer name. Otherwise npos.
 size_t FindPath(std::string_view text, std::string_view path, size_t from = 0);
 

@@ -105,7 +105,9 @@ TEST_F(MovedHeaders, HitUntilOneIsEdited) {
 
 TEST_F(MovedHeaders, MissIfTheFoldersNameReachesTheResult) {
   for (const char* header :
-       {"enum { VALUE = sizeof(__FILE__) };\n", "#define VALUE 1\n#warning look\n",
+       {"enum { VALUE = sizeof(__FILE__) };\n",
+        "#define VALUE 1\n__device__ char c = __builtin_FILE ()[1];\n",
+        "#define VALUE 1\n#warning look\n",
         "#define VALUE 1\n__device__ const char* name = __FILE__;\n",
         "__device__ int Checked(int x) { assert(x); return x; }\n#define VALUE Checked(*x)\n"}) {
     for (int move = 0; move < 2; ++move) EXPECT_FALSE(HitsElsewhere(header)) << header;

@@ -1,11 +1,14 @@
 #include "client/cli/arguments.h"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <filesystem>
 #include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -326,15 +329,16 @@ std::variant<Arguments, ExitStatus> ParseArguments(int argc, char** argv) {
   Arguments arguments;
   CLI::App app("Compiles GPU code once for every process on a node.", "cujit");
   app.footer(
-      "`cujit nvcc ARGUMENT...` is short for `cujit run -- nvcc ARGUMENT...`, and so for any path "
-      "of nvcc, ptxas, gcc or clang.\n\n"
+      "`cujit nvcc ARGUMENT...` is short for `cujit run -- nvcc ARGUMENT...`, and so for ptxas, "
+      "gcc, clang and any program's path.\n\n"
       "Exit status: 0 done or yes, 1 rejected, not found or no, 2 wrong usage, 3 the service "
       "failed.");
   app.set_version_flag("--version", absl::StrCat("cujit ", kVersion));
   app.require_subcommand(0, 1);
   try {
-    // As a build system's compiler launcher.
-    if (argc > 1 && *ToolOfProgram(argv[1]) != '\0') {
+    // As a build system's launcher, which is also put before compilers that cujit does not know.
+    if (argc > 1 && (*ToolOfProgram(argv[1]) != '\0' ||
+                     (absl::StrContains(argv[1], '/') && access(argv[1], X_OK) == 0))) {
       arguments.command = Command::kRun;
       arguments.inputs.assign(argv + 1, argv + argc);
       return arguments;

@@ -16,6 +16,8 @@ struct Compile {
   Words environment;
   // The path of libcujit_tracer.so.
   std::string tracer;
+  // What the program itself has in LD_PRELOAD, each after a colon.
+  std::string other_preloads;
   Invocation invocation;
   Places places{invocation};
   // One for each source, taken before the daemon is asked.

@@ -108,6 +108,8 @@ std::string Facts::ValueOf(std::string_view kind, const std::string& subject) {
   if (kind == fact::kProgram) return Search("PATH", subject, X_OK);
   if (kind == fact::kLibrary) return Search("LD_LIBRARY_PATH", subject, R_OK);
   if (kind == fact::kName) return subject;
+  if (kind == fact::kLastName) return std::string(LastName(subject));
+  if (kind == fact::kOptions) return places_.HideEverywhere(ReadOptionsFile(subject).value_or(""));
   if (kind == fact::kParts) return lost_parts_.contains(subject) ? "lost" : "whole";
   if (kind == fact::kFolder) return common::WorkingDirectory();
   if (kind == fact::kConsole) return Console::Describe();

@@ -16,6 +16,7 @@ namespace cujit::launcher {
 // The first word of a fact's name. The rest is its subject.
 namespace fact {
 inline constexpr std::string_view kRead = "read ";        // A file's content.
+inline constexpr std::string_view kOptions = "options ";  // The same, with its places hidden.
 inline constexpr std::string_view kFind = "find ";        // What kind of thing is at a path.
 inline constexpr std::string_view kList = "list ";        // The names in a folder.
 inline constexpr std::string_view kLink = "link ";        // Where a link points.
@@ -25,10 +26,11 @@ inline constexpr std::string_view kDate = "date ";        // A file's time and s
 // Then they are one to gcc's #pragma once.
 inline constexpr std::string_view kTwins = "twins ";
 inline constexpr std::string_view kVariable = "variable ";
-inline constexpr std::string_view kProgram = "program ";  // The first of that name in PATH,
-inline constexpr std::string_view kLibrary = "library ";  // or in LD_LIBRARY_PATH.
-inline constexpr std::string_view kName = "name ";        // What a pinned place is called.
-inline constexpr std::string_view kParts = "parts ";      // That a large output is still whole.
+inline constexpr std::string_view kProgram = "program ";     // The first of that name in PATH,
+inline constexpr std::string_view kLibrary = "library ";     // or in LD_LIBRARY_PATH.
+inline constexpr std::string_view kName = "name ";           // What a pinned place is called.
+inline constexpr std::string_view kLastName = "last-name ";  // What the output's own name is.
+inline constexpr std::string_view kParts = "parts ";         // That a large output is still whole.
 // These have no subject.
 inline constexpr std::string_view kFolder = "working-folder ";
 inline constexpr std::string_view kConsole = "console ";  // Where messages go.

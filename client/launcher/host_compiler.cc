@@ -100,8 +100,9 @@ bool NoteHostFlag(std::string_view flag, Invocation& invocation) {
        (!StartsWithAny(flag, "-Wp,-D -Wp,-U") || flag.find(',', 4) != std::string_view::npos)))
     return false;
   invocation.depends_on_processor |= has("=native");
-  invocation.records_places |= (flag.starts_with("-g") && flag != "-g0") || has("-prefix-map") ||
-                               StartsWithAny(flag, "-flto -frecord -fsanitize -fembed -Wa,");
+  invocation.records_places |=
+      (flag.starts_with("-g") && flag != "-g0") || has("-prefix-map") ||
+      StartsWithAny(flag, "-flto -frecord -fsanitize -fembed -funique-internal -Wa,");
   return StartsWithAny(flag,
                        "-f -m -W -O -g -std= --std= -stdlib= -static- -nostd --target= "
                        "--gcc-toolchain= -pedantic") ||

@@ -47,6 +47,7 @@ void AddOption(Invocation& invocation, Role role, std::string_view option, std::
   (role == Role::kFlag || role == Role::kValue ? argument.option : argument.path).append(value);
   if (role == Role::kFolder) invocation.folders.emplace_back(value);
   if (role == Role::kFile || role == Role::kOptionsFile) AddFolderOf(invocation, value);
+  if (role == Role::kOptionsFile) invocation.option_files.emplace_back(value);
   if (role == Role::kOutput) invocation.output = value;
   if (role == Role::kDependencyFile) invocation.dependency_file = value;
   invocation.names_its_target |= role == Role::kTarget;
@@ -54,7 +55,7 @@ void AddOption(Invocation& invocation, Role role, std::string_view option, std::
 
 void AddInput(Invocation& invocation, const std::string& path, bool is_source) {
   AddOption(invocation, Role::kFile, "", path, /*two_words=*/false);
-  if (is_source) invocation.sources.push_back(path);
+  (is_source ? invocation.sources : invocation.linked).push_back(path);
 }
 
 void NameOutputs(Invocation& invocation, std::string_view suffix, bool writes_dependencies) {
@@ -89,13 +90,19 @@ Words SplitWords(std::string_view text) {
   return words;
 }
 
-bool InsertOptionsFile(const std::string& path, Words& words, size_t index) {
+std::optional<std::string> ReadOptionsFile(const std::string& path) {
   // To open a pipe would take from the compiler what is in it.
   struct stat info;
-  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) return false;
-  const std::optional<std::string> text = common::ReadToEnd(
+  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) return std::nullopt;
+  std::optional<std::string> text = common::ReadToEnd(
       UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC)).get(), kLargestOptionsFile);
-  if (!text || text->find('\0') != std::string::npos) return false;
+  if (text && text->find('\0') != std::string::npos) text.reset();
+  return text;
+}
+
+bool InsertOptionsFile(const std::string& path, Words& words, size_t index) {
+  const std::optional<std::string> text = ReadOptionsFile(path);
+  if (!text) return false;
   const Words more = SplitWords(*text);
   words.insert(words.begin() + static_cast<ptrdiff_t>(index), more.begin(), more.end());
   return words.size() <= kMostWords;

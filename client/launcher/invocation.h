@@ -2,6 +2,7 @@
 #ifndef CUJIT_CLIENT_LAUNCHER_INVOCATION_H_
 #define CUJIT_CLIENT_LAUNCHER_INVOCATION_H_
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,6 +25,9 @@ struct Invocation {
   // With what option files and variables add.
   std::vector<Argument> arguments;
   Words sources;
+  // The objects and libraries among the inputs.
+  Words linked;
+  Words option_files;
   std::string output;
   // Empty if there is none.
   std::string dependency_file;
@@ -86,6 +90,8 @@ void NameOutputs(Invocation& invocation, std::string_view suffix, bool writes_de
 
 // As a shell would, with quotes and backslashes.
 Words SplitWords(std::string_view text);
+// Nothing if it is not a plain file of text.
+std::optional<std::string> ReadOptionsFile(const std::string& path);
 // Puts the words of an option file before `words[index]`. False if it is not a plain file.
 bool InsertOptionsFile(const std::string& path, Words& words, size_t index);
 

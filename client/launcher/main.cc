@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/place_names.h"
 #include "client/common/run_log.h"
 #include "client/common/system.h"
 #include "client/dropin/daemon.h"
@@ -33,6 +34,23 @@ bool IsUnlimited(int resource) {
   return getrlimit(resource, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
 }
 
+std::string OtherPreloads() {
+  std::string list(common::Variable("LD_PRELOAD"));
+  std::ranges::replace(list, ' ', ':');
+  std::string others;
+  for (const std::string& library : common::Split(list, ':')) {
+    if (!library.ends_with("/libcujit_preload.so")) others += ":" + library;
+  }
+  return others;
+}
+
+bool IsAnInput(const std::string& output, const Invocation& invocation) {
+  const std::string real = common::RealPath(output);
+  const auto is_it = [&](const std::string& input) { return common::RealPath(input) == real; };
+  return !real.empty() && (std::ranges::any_of(invocation.sources, is_it) ||
+                           std::ranges::any_of(invocation.linked, is_it));
+}
+
 // Why this compile cannot be cached here, if it cannot. It takes the sources' fingerprints.
 Fallback Prepare(Compile& compile) {
   const Invocation& invocation = compile.invocation;
@@ -40,14 +58,16 @@ Fallback Prepare(Compile& compile) {
   if (!IsUnlimited(RLIMIT_FSIZE) || access(compile.tracer.c_str(), R_OK) != 0 ||
       std::ranges::any_of(std::array{0, 1, 2}, [](int fd) { return fcntl(fd, F_GETFD) < 0; }))
     return dropin::kEnvironment;
+  // A sanitizer's library would refuse to come after the tracer.
+  if (Contains(compile.other_preloads, "san.so") || Contains(compile.other_preloads, "clang_rt"))
+    return dropin::kEnvironment;
   for (const Argument& argument : invocation.arguments) {
     if ((argument.option + argument.path).find(Places::kMark) != std::string::npos)
       return dropin::kFlags;
   }
   for (const std::string& output : {invocation.output, invocation.dependency_file}) {
     if (output.empty()) continue;
-    if (output == "-" || !IsReplaceable(output) ||
-        std::ranges::count(invocation.sources, output) > 0)
+    if (output == "-" || !IsReplaceable(output) || IsAnInput(output, invocation))
       return dropin::kRefusedPath;
   }
   for (const std::string& source : invocation.sources) {
@@ -72,7 +92,10 @@ std::optional<std::string> RequestFor(const Compile& compile) {
   Action action{.tool = compile.tool,
                 .arguments = {places.Hide(compile.program.words.front())},
                 .working_directory = folder,
-                .properties = {{"program", program}, {"places", places.shape()}, {"gpus", *gpus}}};
+                .properties = {{"program", program},
+                               {"places", places.shape()},
+                               {"gpus", *gpus},
+                               {"preloads", compile.other_preloads}}};
   for (const Argument& argument : invocation.arguments)
     action.arguments.push_back(argument.option + places.Hide(argument.path));
   for (size_t i = 0; i < invocation.sources.size(); ++i) {
@@ -149,6 +172,7 @@ bool IsChosen(std::string_view tool) {
                   .program = program,
                   .environment = environment,
                   .tracer = std::string(common::FolderOf(own_path)) + "/libcujit_tracer.so",
+                  .other_preloads = OtherPreloads(),
                   .invocation = std::move(*invocation)};
   dropin::CountFallback(Serve(compile));
   common::LogCompile(std::string(common::Variable(common::kRunLogVariable)), "local", 0, 0);

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <ctime>
 
+#include "base/place_names.h"
 #include "client/common/system.h"
 #include "client/launcher/compiler_names.h"
 #include "client/launcher/fingerprint.h"
@@ -41,6 +42,12 @@ bool IsMachineCode(std::string_view start) {
 bool HasVersion(const std::string& path, uint64_t version) {
   struct stat info;
   return stat(path.c_str(), &info) == 0 && VersionOfFile(&info) == version;
+}
+
+// By a pragma, or as clang does for the sources of its precompiled headers, which start so.
+bool ComparesFileTimes(std::string_view text) {
+  return text.starts_with("CPCH") || Contains(text, "GCC dependency") ||
+         Contains(text, "clang dependency");
 }
 
 // Some file systems keep whole seconds, so that a second write need not show for that long.
@@ -150,6 +157,9 @@ void ManifestBuilder::ReadFile(const std::string& path, Opened& opened) {
     return Found(path, 0);
   }
   if (file.type != DiskFile::kRegular) return Doubt(dropin::kUntraced);
+  // Its words are among the arguments, so the places that it names are known.
+  if (std::ranges::count(invocation_.option_files, path) > 0)
+    return void(Add(fact::kOptions, hidden));
   const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   std::optional<bool> is_text;
   bool is_guarded = false;
@@ -157,7 +167,8 @@ void ManifestBuilder::ReadFile(const std::string& path, Opened& opened) {
     if (!is_text) is_text = !IsMachineCode(piece);
     if (!*is_text) return;
     places_.PinNamedIn(piece);
-    is_guarded |= memmem(piece.data(), piece.size(), "once", 4) != nullptr;
+    is_guarded |= Contains(piece, "once");
+    Doubt(dropin::kTimeMacro, ComparesFileTimes(piece));
   };
   file.data = opened.fingerprint = FingerprintOfFile(fd.get(), look).value_or("");
   // The launcher has read the sources before the compile, and will again after it.
@@ -202,6 +213,7 @@ void ManifestBuilder::Dated(const Trace::Event& event) {
 void ManifestBuilder::Started(const Trace::Event& event) {
   --starts_expected_[event.path];
   Doubt(dropin::kUntraced, !IsPartOfACompiler(event.path, event.other));
+  ran_clang_ |= IsAmong(ToolOfProgram(event.path.c_str()), "clang");
   // A host compiler has its own prefix built in.
   const std::string_view prefix = FolderOf(FolderOf(event.path));
   if (IsAmong(ToolOfProgram(event.path.c_str()), "gcc clang") && !IsAmong(prefix, "/ /usr"))

@@ -38,6 +38,7 @@ class ManifestBuilder {
 
   // Why the result must not be kept, if there is a reason.
   dropin::Fallback doubt() const { return doubt_; }
+  bool ran_clang() const { return ran_clang_; }
   // The fingerprint of a file that the compile has read. Empty for any other.
   std::string ContentOf(std::string_view path) const;
 
@@ -82,6 +83,7 @@ class ManifestBuilder {
   std::map<std::string, bool> written_;
   // By a program's real path: how often it was executed, less how often it was seen to start.
   std::map<std::string, int> starts_expected_;
+  bool ran_clang_ = false;
   dropin::Fallback doubt_ = dropin::kNoFallback;
 };
 

@@ -19,16 +19,13 @@ namespace {
 
 using dropin::Fallback;
 
-// The tracer takes the place of `cujit run`'s own library, and keeps any others.
-Words TracedEnvironment(Words environment, const std::string& tracer, const Trace& trace,
-                        const std::string& scratch) {
-  std::string preload = tracer;
-  for (const std::string& library : common::Split(common::Variable("LD_PRELOAD"), ':')) {
-    if (!library.ends_with("/libcujit_preload.so")) preload += ":" + library;
-  }
-  SetVariable(environment, "LD_PRELOAD", preload);
-  SetVariable(environment, CUJIT_TRACE_VARIABLE, std::to_string(trace.fd()) + ":" + scratch);
-  SetVariable(environment, "TMPDIR", scratch + CUJIT_TEMPORARY_FOLDER);
+// The tracer takes the place of `cujit run`'s own library. `setting` is for CUJIT_TRACE_VARIABLE.
+Words TracedEnvironment(const Compile& compile, const std::string& setting,
+                        const Scratch& scratch) {
+  Words environment = compile.environment;
+  SetVariable(environment, "LD_PRELOAD", compile.tracer + compile.other_preloads);
+  SetVariable(environment, CUJIT_TRACE_VARIABLE, setting);
+  SetVariable(environment, "TMPDIR", scratch.path() + CUJIT_TEMPORARY_FOLDER);
   return environment;
 }
 
@@ -41,7 +38,8 @@ class Miss {
     const Program& program = compile_.program;
     Process compiler(
         signals_, program.path, program.words,
-        TracedEnvironment(compile_.environment, compile_.tracer, trace_, scratch_.path()), [&] {
+        TracedEnvironment(compile_, std::to_string(trace_.fd()) + ":" + scratch_.path(), scratch_),
+        [&] {
           console_.BecomeCompilers();
           fcntl(trace_.fd(), F_SETFD, 0);
         });
@@ -71,12 +69,13 @@ class Miss {
         open(scratch_.preprocessed().c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
     const UniqueFd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
     if (!text.valid()) return;
-    preprocessor_.emplace(signals_, compile_.program.path, words, compile_.environment, [&] {
-      setpgid(0, 0);
-      dup2(nothing.get(), STDIN_FILENO);
-      dup2(text.get(), STDOUT_FILENO);
-      dup2(nothing.get(), STDERR_FILENO);
-    });
+    preprocessor_.emplace(signals_, compile_.program.path, words,
+                          TracedEnvironment(compile_, CUJIT_TRACE_ASIDE, scratch_), [&] {
+                            setpgid(0, 0);
+                            dup2(nothing.get(), STDIN_FILENO);
+                            dup2(text.get(), STDOUT_FILENO);
+                            dup2(nothing.get(), STDERR_FILENO);
+                          });
   }
 
   // Fills in the outcome and the last of the manifest, or says why it must not be kept.
@@ -90,7 +89,7 @@ class Miss {
       // The key has the source as it was before the compile, and the manifest as it was read.
       if (manifest_.ContentOf(source) != compile_.fingerprints[i]) return dropin::kFilesChanged;
     }
-    scratch_.PinPlaces(invocation_, places_);
+    scratch_.PinPlaces(invocation_, places_, manifest_.ran_clang());
     for (const auto step :
          {&Miss::CollectMessages, &Miss::CollectDependencies, &Miss::CollectOutput}) {
       if (const Fallback reason = (this->*step)(); reason != dropin::kNoFallback) return reason;
@@ -136,6 +135,10 @@ class Miss {
     const std::string here = common::RealPath(".");
     const auto look = [&](std::string_view piece) {
       places_.PinNamedIn(piece, /*as_ptx_too=*/SuffixOf(invocation_.output) != ".so");
+      places_.PinPiecesIn(piece);
+      // A linker may name a library after its file.
+      if (Contains(piece, LastName(invocation_.output)))
+        manifest_.Add(fact::kLastName, places_.Hide(invocation_.output));
       if (here.size() > 1 && NamesPath(piece, here) && places_.Hide(here) == here)
         manifest_.Add(fact::kFolder);
     };

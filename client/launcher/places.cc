@@ -84,7 +84,10 @@ std::string Places::HideInLog(std::string_view log) {
   for (size_t index = 0; index < size(); ++index) {
     const std::string& path = places_[index].path;
     for (size_t at = 0; (at = FindPath(text, path, at)) != kNowhere; ++at) {
-      const bool starts_a_path = at == 0 || std::strchr(" \n\t'\"(", text[at - 1]) != nullptr;
+      const std::string_view before = std::string_view(text).substr(0, at);
+      // The last two end gcc's and clang's changes of colour.
+      const bool starts_a_path = at == 0 || std::strchr(" \n\t'\"(", before.back()) != nullptr ||
+                                 before.ends_with("\033[K") || before.ends_with("\033[1m");
       // A short name could be any word of the source.
       if (starts_a_path && path.starts_with('/')) {
         text.replace(at, path.size(), Placeholder(index));
@@ -92,6 +95,15 @@ std::string Places::HideInLog(std::string_view log) {
         pinned_.insert(index);
       }
     }
+  }
+  return text;
+}
+
+std::string Places::HideEverywhere(std::string text) const {
+  for (size_t index = 0; index < size(); ++index) {
+    const std::string& path = places_[index].path;
+    for (size_t at = 0; path.starts_with('/') && (at = FindPath(text, path, at)) != kNowhere; ++at)
+      text.replace(at, path.size(), Placeholder(index));
   }
   return text;
 }
@@ -135,8 +147,24 @@ void Places::PinNamedIn(std::string_view text, bool as_ptx_too) {
   }
 }
 
-void Places::PinUsedIn(std::string_view preprocessed) {
+void Places::PinPiecesIn(std::string_view machine_code) {
+  constexpr size_t kPiece = 8;
+  for (size_t index = 0; index < size(); ++index) {
+    Place& place = places_[index];
+    const size_t pieces =
+        place.is_folder && !pinned_.contains(index) ? place.path.size() / kPiece : 0;
+    for (size_t piece = 0; piece < pieces; ++piece) {
+      if (!place.pieces_seen.contains(piece) &&
+          Contains(machine_code, std::string_view(place.path).substr(piece * kPiece, kPiece)))
+        place.pieces_seen.insert(piece);
+    }
+    if (pieces > 0 && place.pieces_seen.size() == pieces) pinned_.insert(index);
+  }
+}
+
+void Places::PinUsedIn(std::string_view preprocessed, bool by_clang) {
   const Preprocessed text(preprocessed);
+  if (text.may_ask_for_any_name || (by_clang && text.UsesFunctionNames())) PinFolders();
   for (const std::string& file : text.files_that_ask_for_their_names) Pin(file);
   for (size_t index = 0; index < size(); ++index) {
     if (!places_[index].is_folder) continue;

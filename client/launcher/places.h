@@ -33,7 +33,9 @@ class Places {
   std::string Hide(std::string_view path) const;
   // The same for every path in a log. It pins a place that it is not sure of.
   std::string HideInLog(std::string_view log);
-  // The reverse of both.
+  // The same wherever a text has a place's full path.
+  std::string HideEverywhere(std::string text) const;
+  // The reverse of those.
   std::string Show(std::string_view text) const;
 
   void PinAll();
@@ -43,14 +45,18 @@ class Places {
   void PinWithin(std::string_view folder, bool itself = true);
   // Pins the places that a text or a binary names. PTX spells strings as lists of numbers.
   void PinNamedIn(std::string_view text, bool as_ptx_too = false);
+  // A compiler may copy a string by instructions that each hold eight of its bytes. Once all such
+  // pieces of a folder's name have been seen in machine code, that folder is pinned.
+  void PinPiecesIn(std::string_view machine_code);
   // Pins the folders that preprocessed text names, unless only as what a message prints. Such a
   // name is whole in the output if it is there at all, whereas sizeof(__FILE__) leaves no trace.
-  void PinUsedIn(std::string_view preprocessed);
+  void PinUsedIn(std::string_view preprocessed, bool by_clang);
 
  private:
   struct Place {
     std::string path;
     bool is_folder;
+    std::set<size_t> pieces_seen;
   };
 
   void AddFolders(const Words& folders);

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstring>
+
+#include "base/place_names.h"
 
 namespace cujit::launcher {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
 
-bool Has(std::string_view text, std::string_view part) {
-  return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
+bool HasAny(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return Contains(text, part); });
 }
 
 bool IsLineMarker(std::string_view line) {
@@ -26,8 +27,11 @@ Preprocessed::Preprocessed(std::string_view text) {
   size_t file_start = 0;
   const auto end_file = [&] {
     const std::string_view its_code = std::string_view(code).substr(file_start);
-    if (Has(its_code, "source_location::current") || Has(its_code, "__builtin_FILE"))
+    if (HasAny(its_code,
+               {"source_location::current", "__builtin_FILE", "__builtin_source_location"})) {
       files_that_ask_for_their_names.emplace(file);
+      may_ask_for_any_name |= !HasAny(file, {"/include/c++/", "/cuda/std/", "/cuda/__", "/c10/"});
+    }
     file_start = code.size();
   };
   while (!text.empty()) {
@@ -41,6 +45,17 @@ Preprocessed::Preprocessed(std::string_view text) {
     }
   }
   end_file();
+}
+
+bool Preprocessed::UsesFunctionNames() const {
+  constexpr std::string_view kName = "__PRETTY_FUNCTION__";
+  constexpr std::string_view kAssertsPrefix = "__extension__ ";
+  for (size_t at = 0; (at = code.find(kName, at)) != kNowhere; at += kName.size()) {
+    const bool has_prefix = std::string_view(code).substr(0, at).ends_with(kAssertsPrefix);
+    if (!IsOnlyPrinted(code, at - (has_prefix ? kAssertsPrefix.size() : 0), at + kName.size()))
+      return true;
+  }
+  return false;
 }
 
 }  // namespace cujit::launcher

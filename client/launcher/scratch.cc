@@ -46,7 +46,7 @@ Scratch::~Scratch() {
 
 std::string Scratch::preprocessed() const { return path_ + CUJIT_KEPT_FOLDER "/source.ii"; }
 
-void Scratch::PinPlaces(const Invocation& invocation, Places& places) const {
+void Scratch::PinPlaces(const Invocation& invocation, Places& places, bool by_clang) const {
   bool has_preprocessed = false;
   bool has_module_id = false;
   std::error_code error;
@@ -61,7 +61,7 @@ void Scratch::PinPlaces(const Invocation& invocation, Places& places) const {
     if (!text || (suffix == ".module_id" && IsMadeUnique(*text))) {
       places.PinAll();
     } else if (suffix == ".ii") {
-      places.PinUsedIn(*text);
+      places.PinUsedIn(*text, by_clang);
     } else if (suffix == ".ptx") {
       places.PinNamedIn(*text, /*as_ptx_too=*/true);
     }

@@ -20,7 +20,7 @@ class Scratch {
   std::string preprocessed() const;
 
   // Pins the places that matter, to judge by the files that were kept of the compile's steps.
-  void PinPlaces(const Invocation& invocation, Places& places) const;
+  void PinPlaces(const Invocation& invocation, Places& places, bool by_clang) const;
 
  private:
   std::string path_;

@@ -8,6 +8,8 @@
 
 // Its descriptor, a colon, and the compile's scratch folder.
 #define CUJIT_TRACE_VARIABLE "CUJIT_TRACE"
+// Or this, for a preprocessor that runs beside the compile. It logs nothing, and opens no pipe.
+#define CUJIT_TRACE_ASIDE "aside"
 // In the scratch folder: the compile's TMPDIR, and where some files go that it removes from there.
 #define CUJIT_TEMPORARY_FOLDER "/tmp"
 #define CUJIT_KEPT_FOLDER "/kept"

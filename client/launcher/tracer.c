@@ -26,6 +26,7 @@ static struct TraceHeader* trace;
 static char scratch[PATH_MAX];
 static int is_preprocessor;
 static int is_ptxas;
+static int is_aside;
 
 static char* Variable(const char* name) {
   const size_t size = strlen(name);
@@ -41,7 +42,8 @@ static void OpenLog(void) {
   if (tried) return;
   tried = 1;
   char* setting = Variable(CUJIT_TRACE_VARIABLE);
-  if (setting == NULL) return;
+  is_aside = setting != NULL && strcmp(setting, CUJIT_TRACE_ASIDE) == 0;
+  if (setting == NULL || is_aside) return;
   const int fd = (int)strtol(setting, &setting, 10);
   snprintf(scratch, sizeof scratch, "%s", *setting == ':' ? setting + 1 : "");
   uint64_t magic = 0;
@@ -96,6 +98,13 @@ static uint64_t SettledVersion(int folder, const char* path) {
       return VersionOfFile(&info);
     nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
   }
+}
+
+// What is in a pipe is for the compile itself.
+static void BeforeOpen(int folder, const char* path) {
+  struct stat info;
+  if (is_aside && syscall(SYS_newfstatat, folder, path, &info, 0) == 0 && S_ISFIFO(info.st_mode))
+    _exit(1);
 }
 
 static void LogOpen(int fd, int folder, const char* path, int reads, int writes) {
@@ -169,15 +178,16 @@ static void* Next(const char* name) {
 
 // Opening. The mode of open() is always passed on, since reading a register does no harm.
 
-#define WRAP_OPEN(name)                                                           \
-  WRAP(int, name, (const char* path, int flags, int mode), (path, flags, mode), , \
-       LogOpenByFlags(result, AT_FDCWD, path, flags))
+#define WRAP_OPEN(name)                                                         \
+  WRAP(int, name, (const char* path, int flags, int mode), (path, flags, mode), \
+       BeforeOpen(AT_FDCWD, path), LogOpenByFlags(result, AT_FDCWD, path, flags))
 #define WRAP_OPENAT(name)                                              \
   WRAP(int, name, (int folder, const char* path, int flags, int mode), \
-       (folder, path, flags, mode), , LogOpenByFlags(result, folder, path, flags))
+       (folder, path, flags, mode), BeforeOpen(folder, path),          \
+       LogOpenByFlags(result, folder, path, flags))
 #define WRAP_STREAMS(suffix)                                                       \
-  WRAP(FILE*, fopen##suffix, (const char* path, const char* mode), (path, mode), , \
-       LogStream(result, path, mode))                                              \
+  WRAP(FILE*, fopen##suffix, (const char* path, const char* mode), (path, mode),   \
+       BeforeOpen(AT_FDCWD, path), LogStream(result, path, mode))                  \
   WRAP(FILE*, freopen##suffix, (const char* path, const char* mode, FILE* stream), \
        (path, mode, stream), , LogStream(result, path, mode))                      \
   WRAP(int, creat##suffix, (const char* path, int mode), (path, mode), ,           \

@@ -37,11 +37,13 @@ std::string_view FolderIn(const v1::Action& action, int index) {
 
 // Whether a source or a header may do more with the name of a file than print it.
 bool MayComputeWithAName(std::string_view text) {
-  for (const std::string_view word : {"__FILE__", "__builtin_FILE()", "source_location::current"}) {
+  for (const std::string_view word :
+       {"__FILE__", "__builtin_FILE", "__builtin_source_location", "source_location::current"}) {
     for (size_t at = 0; (at = text.find(word, at)) != kNowhere; at += word.size()) {
       const std::string_view before = text.substr(0, at);
-      // What only source_location uses, and a pragma's message, which goes to the log.
-      if (!before.ends_with("define _CCCL_BUILTIN_FILE() ") && !before.ends_with("(message(") &&
+      // What only source_location uses, a test for it, and a pragma's message, which is logged.
+      if (!before.ends_with("HAS_BUILTIN(") && !before.ends_with("__has_builtin(") &&
+          !before.ends_with("define _CCCL_BUILTIN_FILE() ") && !before.ends_with("(message(") &&
           !IsOnlyPrinted(text, at, at + word.size()))
         return true;
     }

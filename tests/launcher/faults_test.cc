@@ -81,7 +81,6 @@ TEST_F(Faults, WhenTheDaemonDiesTheHolderAndTheWaiterStillBuild) {
   Child waiter(elsewhere);
   ASSERT_TRUE(SomeoneWaits());
   daemon.Stop(SIGKILL);
-  daemon.Start();
   EXPECT_EQ(holder.Finish().status, 0);
   EXPECT_EQ(waiter.Wait().status, 0);
   ExpectRight("k.o");

@@ -52,16 +52,63 @@ TEST_F(Places, AHitElsewhereHasTheCallersPathsInItsMessagesAndDependencies) {
 TEST_F(Places, ANameThatReachesTheOutputIsAMiss) {
   for (const char* use :
        {"const char* name = __FILE__;", "int size = sizeof(__FILE__);", "char c = __FILE__[60];",
+        "constexpr int operator<<(std::byte, const char* s) { return s[70]; }\n"
+        "int c = std::byte() << __FILE__;",
         "int size = __builtin_strlen(__builtin_FILE());",
         "#include <cassert>\nvoid Check(int x) { assert(x); }"}) {
     SCOPED_TRACE(use);
-    source = absl::StrCat(use, "\n");
+    source = absl::StrCat("#include <cstddef>\n", use, "\n");
     EXPECT_EQ(Twice(Gxx({"-c", "-O2"})), "miss miss");
     header = std::exchange(source, "");
     EXPECT_EQ(Twice(Gxx({"-c", "-O2"})), "miss miss");
     header.clear();
   }
   EXPECT_EQ(Twice(Gxx({"-c", "-g"})), "miss miss");
+}
+
+TEST_F(Places, SoItIsWhenAFunctionTakesItsCallersName) {
+  header = "constexpr int Last(const char* f = __builtin_FILE()) { return __builtin_strlen(f); }\n";
+  source = "int value = Last();\n";
+  EXPECT_EQ(Twice(Gxx({"-c", "-O2"})), "miss miss");
+}
+
+// A standard library's header is trusted not to compute with the name, but may have it copied.
+TEST_F(Places, SoItIsWhenTheNameIsCopiedInPieces) {
+  Write("include/c++/copy.h", R"(inline void Copy(char* to, const char* name = __builtin_FILE()) {
+  __builtin_memcpy(to, name, __builtin_strlen(name));
+})");
+  header = absl::StrCat("#include \"", folder, "/include/c++/copy.h\"\n");
+  source = "void Where(char* to) { Copy(to); }\n";
+  EXPECT_EQ(Twice(Gxx({"-c", "-O2", "-mno-sse", "-mmemcpy-strategy=unrolled_loop:-1:noalign"})),
+            "miss miss");
+}
+
+TEST_F(Places, SoItIsWhenClangNamesALambdaOrASymbolByItsPath) {
+  source =
+      "template <class T> int Size(T) { return sizeof __PRETTY_FUNCTION__; }\n"
+      "int v = Size([] {});\n";
+  EXPECT_EQ(Twice(Clang({"-c", "-O2"})), "miss miss");
+  source = "static int Inner() { return 1; }\nint Outer() { return Inner(); }\n";
+  EXPECT_EQ(Twice(Clang({"-c", "-funique-internal-linkage-names"})), "miss miss");
+}
+
+TEST_F(Places, ALibraryThatHoldsItsOwnNameIsNotServedUnderAnother) {
+  Write("c.c", "int value;\n");
+  const Words build = Gcc({"-shared", "-fPIC", "c.c", "-Wl,--default-symver", "-o"});
+  EXPECT_EQ(Build(Joined(build, {"libone.so"})), "miss");
+  EXPECT_EQ(Build(Joined(build, {"libtwo.so"})), "miss");
+  EXPECT_EQ(Build(Joined(build, {"../libtwo.so"})), "hit");
+}
+
+TEST_F(Places, AnOptionFileMayNameThem) {
+  for (const std::string expected : {"miss", "hit"}) {
+    folder = files / expected;
+    Write("inc/value.h", "#warning look\n");
+    EXPECT_EQ(
+        Build(Gcc({"@" + Write("options", "-I" + folder + "/inc"), "-fdiagnostics-color=always",
+                   "-c", Write("c.c", "#include <value.h>\n")})),
+        expected);
+  }
 }
 
 TEST_F(Places, SoItIsInDeviceCode) {

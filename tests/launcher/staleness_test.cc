@@ -156,6 +156,16 @@ TEST_F(Staleness, AResultThatHasTheTimeIsNotKept) {
   EXPECT_EQ(daemon.Stats().store().entries(), 0);
 }
 
+TEST_F(Staleness, NorIsOneForWhichFileTimesWereCompared) {
+  Write("c.c", "#pragma GCC dependency \"k.cu\"\n");
+  EXPECT_EQ(Build(gcc), "time_macro");
+  Write("c.c", "int value = VALUE;\n");
+  ASSERT_EQ(
+      Execute(InFolder(Plain(Clang({"-xc-header", "second/value.h", "-o", "value.pch"})))).status,
+      0);
+  EXPECT_EQ(Build(Clang({"-include-pch", "value.pch", "-c", "c.c"})), "time_macro");
+}
+
 TEST_F(Staleness, AResultOfAChildThatCannotBeTracedIsNotKept) {
   const std::string assembler = Pinned("x86_64-conda-linux-gnu-as");
   const Words build = Joined(gcc, {"-Bparts/"});

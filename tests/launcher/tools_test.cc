@@ -100,6 +100,29 @@ TEST_F(Tools, WhatIsNoCompileRunsAsItIsAndIsCounted) {
   EXPECT_EQ(daemon.Stats().compiles(), 0);
 }
 
+TEST_F(Tools, AHeaderThatIsAPipeGoesToTheCompilerAlone) {
+  const Words piped = {"bash", "-c", R"("$@" -include <(echo '#define PIPED 7'))", "bash"};
+  for (int edition = 0; edition < 8; ++edition) {
+    Write("p.c", absl::StrCat("int value = PIPED + ", edition, ";\n"));
+    EXPECT_EQ(Build(Joined(piped, Gcc({"-c", "p.c"}))), "untraced");
+  }
+}
+
+TEST_F(Tools, AHitNeverReplacesAnInput) {
+  const Words build = Gcc({"-Iinc", "-c", folder + "/c.c", "-o"});
+  const std::string source = Slurp(folder + "/c.c");
+  EXPECT_EQ(Build(Joined(build, {"c.o"})), "miss");
+  EXPECT_EQ(Build(Joined(build, {"c.c"})), "refused_path");
+  EXPECT_EQ(Slurp(folder + "/c.c"), source);
+}
+
+TEST_F(Tools, WithASanitizerPreloadedTheCompilerRunsAsItIs) {
+  const Words sanitized = {"sh", "-c",
+                           R"(ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD="$0:$LD_PRELOAD" exec "$@")",
+                           PinnedToolkit() + "/lib/libasan.so"};
+  EXPECT_EQ(Run(Joined(sanitized, Gcc({"-c", "-Iinc", "c.c"}))), "environment");
+}
+
 TEST_F(Tools, AFailureIsTheCompilersOwnEachTime) {
   for (int run = 0; run < 2; ++run) EXPECT_EQ(Build(Gcc({"-c", "c.c"})), "compile_failed");
   EXPECT_EQ(daemon.Stats().hits(), 0);
@@ -126,6 +149,7 @@ TEST_F(Tools, AsABuildSystemsLauncher) {
     for (int run = 0; run < 2; ++run) ExpectEqual(Take(command), plain);
   }
   EXPECT_GE(daemon.Stats().hits(), 2);
+  EXPECT_EQ(Execute(daemon.Cli({"/bin/echo", "-c", "unknown"})).out, "-c unknown\n");
 }
 
 TEST_F(Tools, OnlyTheChosenOnesAreServed) {
