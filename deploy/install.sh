@@ -26,6 +26,7 @@ add_programs() {
   local program library
   for program in "${programs[@]}"; do put 755 "${program%/*}" "deploy/$program"; done
   put 755 libexec/cujit deploy/libexec/cujit/*.so
+  put 644 libexec/cujit/frameworks deploy/libexec/cujit/frameworks/*.py
   put 755 lib/cujit client/cpp/libcujit_client.so
   for library in $(libraries_of "${programs[@]/#/deploy/}" client/cpp/libcujit_client.so); do
     put 755 lib/cujit "$env/lib/$library"
@@ -54,7 +55,7 @@ END
 # a project gets the very headers and libraries that the client was built with.
 add_client_kit() {
   local version needed
-  put 644 include/cujit/client/cpp client/cpp/{client,options}.h
+  put 644 include/cujit/client/cpp client/cpp/{client,lease,options}.h
   put 644 include/cujit/cujit/v1 proto/cujit/v1/{action,calls,capabilities,code,compile,daemon,explain,files,options}.pb.h
   cp -RL --no-preserve=mode "$env"/include/{absl,google,utf8_*.h} "$stage/include/cujit/"
 

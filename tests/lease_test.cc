@@ -234,6 +234,51 @@ TEST_P(ImpatientLeases, ASilentHoldersCallIsEnded) {
   EXPECT_EQ(FirstAnswer(), "lease");
 }
 
+class LeasesOfTheClient : public Leases {
+ protected:
+  // Shorter than the first test holds its lease for.
+  LeasesOfTheClient() : Leases({"--client-timeout=2s", "--max-message-size=4M"}) {}
+
+  std::variant<v1::LookUpResult, Lease> LookUp() const {
+    return client.LookUp(LookUpOf("a").look_up().action()).value();
+  }
+  static v1::Outcome OutcomeWith(const std::string& data) {
+    v1::Outcome outcome;
+    outcome.add_outputs()->set_data(data);
+    return outcome;
+  }
+
+  const Client client{{.address = GetParam() == "grpc" ? "unix:" + daemon.socket()
+                                                       : "local:" + daemon.local_socket()}};
+};
+
+TEST_P(LeasesOfTheClient, AreRenewedUntilSomethingIsHandedIn) {
+  Lease lease = std::get<Lease>(LookUp());
+  Stream waiter = Ask();
+  ASSERT_TRUE(AreWaiting(2));
+  absl::SleepFor(absl::Seconds(3));
+  EXPECT_TRUE(lease.HandIn(OutcomeWith("made")).value().stored());
+  EXPECT_EQ(NextOf(waiter), "joined: made");
+  EXPECT_EQ(std::get<v1::LookUpResult>(LookUp()).outcome().outputs(0).data(), "made");
+  EXPECT_EQ(lease.HandIn({}).status().code(), StatusCode::kFailedPrecondition);
+}
+
+TEST_P(LeasesOfTheClient, PassOnWhenDestroyed) {
+  std::optional<Lease> lease = std::get<Lease>(LookUp());
+  Stream waiter = Ask();
+  ASSERT_TRUE(AreWaiting(2));
+  lease.reset();
+  EXPECT_EQ(NextOf(waiter), "lease");
+}
+
+TEST_P(LeasesOfTheClient, MayLeaveNothingBehind) {
+  EXPECT_FALSE(std::get<Lease>(LookUp()).HandIn(OutcomeWith("x"), /*store=*/false)->stored());
+  EXPECT_EQ(
+      std::get<Lease>(LookUp()).HandIn(OutcomeWith(std::string(5 << 20, 'x'))).status().code(),
+      StatusCode::kResourceExhausted);
+  EXPECT_TRUE(std::holds_alternative<Lease>(LookUp()));
+}
+
 class CrampedLeases : public Leases {
  protected:
   CrampedLeases() : Leases({"--max-bytes-in-flight=1M"}) {}
@@ -251,6 +296,7 @@ TEST_P(CrampedLeases, AnOutcomeCountsAmongTheBytesInFlight) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Sockets, CrampedLeases, ::testing::Values("grpc", "local"));
+INSTANTIATE_TEST_SUITE_P(Sockets, LeasesOfTheClient, ::testing::Values("grpc", "local"));
 INSTANTIATE_TEST_SUITE_P(Sockets, Leases, ::testing::Values("grpc", "local"));
 INSTANTIATE_TEST_SUITE_P(Sockets, ImpatientLeases, ::testing::Values("grpc", "local"));
 

@@ -32,6 +32,7 @@ fi
 "$bin/shellcheck" --external-sources "${shell[@]}"
 "$bin/ruff" format --quiet --check "${python[@]}"
 "$bin/ruff" check --quiet "${python[@]}"
+"$bin/mypy" --no-error-summary client/frameworks
 "$bin/mypy" --no-error-summary tools tests/bench/chart.py tests/upgrade/capture.py
 "$bin/mypy" --no-error-summary --python-executable "$(client/python/tests/fetch.sh)" \
   client/python/src client/python/hatch_build.py

@@ -155,7 +155,8 @@ void AddFormat(CLI::App& app, const std::string& name, v1::Kind kind, const std:
 }
 
 std::set<std::string> ServedTools() {
-  return {"clang", "gcc", "nvcc", "nvjitlink", "nvrtc", "nvvm", "ptxas"};
+  return {"clang",     "gcc",   "inductor", "jax",   "nvcc",
+          "nvjitlink", "nvrtc", "nvvm",     "ptxas", "triton"};
 }
 
 void AddRun(CLI::App& app, Arguments& arguments) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <iostream>
 #include <map>
+#include <set>
 #include <sstream>
 
 #include "absl/strings/ascii.h"
@@ -12,6 +13,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/daemon_folder.h"
 #include "base/status.h"
@@ -91,17 +94,24 @@ std::string Summary(const std::string& log) {
   std::map<std::string, int> counts;
   double spent = 0;
   double saved = 0;
-  std::istringstream lines(log);
-  std::string outcome;
-  for (double microseconds = 0, saved_microseconds = 0;
-       lines >> outcome >> microseconds >> saved_microseconds;) {
+  std::set<std::string> notes;
+  for (std::string_view line : absl::StrSplit(log, '\n')) {
+    if (absl::ConsumePrefix(&line, "note ")) {
+      notes.insert(absl::StrCat("cujit: ", line, "\n"));
+      continue;
+    }
+    std::string outcome;
+    double microseconds = 0;
+    double saved_microseconds = 0;
+    std::istringstream(std::string(line)) >> outcome >> microseconds >> saved_microseconds;
     ++counts[outcome];
     spent += microseconds / 1e6;
     saved += saved_microseconds / 1e6;
   }
   return absl::StrFormat(
-      "cujit: %d compiled, %d hits, %d joined, %d compiled locally; %.2f s spent, %.2f s saved\n",
-      counts["miss"], counts["hit"], counts["joined"], counts["local"], spent, saved);
+      "%scujit: %d compiled, %d hits, %d joined, %d compiled locally; %.2f s spent, %.2f s saved\n",
+      absl::StrJoin(notes, ""), counts["miss"], counts["hit"], counts["joined"], counts["local"],
+      spent, saved);
 }
 
 // The daemon's folder is the second choice, since it may be cleaned while the command runs.

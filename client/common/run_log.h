@@ -8,7 +8,8 @@
 namespace cujit::common {
 
 // Names the file from which `cujit run --summary` reports. It has a line for each compile of any
-// process: the outcome, the microseconds spent and the microseconds saved.
+// process: the outcome, the microseconds spent and the microseconds saved. A line may instead be
+// "note" and a sentence for the user.
 inline constexpr char kRunLogVariable[] = "CUJIT_RUN_LOG";
 
 // "hit", "joined" or "miss", for the number of a cujit.v1.CacheOutcome.

@@ -100,6 +100,21 @@ absl::StatusOr<v1::ExplainResponse> Client::Explain(v1::CompileRequest request,
   return call.local_files ? reply.compile_with_files().explanation() : reply.explain();
 }
 
+absl::StatusOr<std::variant<v1::LookUpResult, Lease>> Client::LookUp(
+    v1::Action action, const CallOptions& call) const {
+  v1::LocalRequest request;
+  *request.mutable_compile_with_files()->mutable_look_up()->mutable_action() = std::move(action);
+  const auto answer = [&](const v1::FileQuery& query, bool stranger) {
+    return AnswerFromDisk(query, v1::CompileRequest(), call, stranger);
+  };
+  std::unique_ptr<OpenCall> leased;
+  CUJIT_ASSIGN_OR_RETURN(
+      v1::LocalResponse reply,
+      impl_->caller.Call({request, answer, absl::Now() + call.timeout, call.stop, &leased}));
+  if (leased != nullptr) return Lease(std::move(leased));
+  return std::move(*reply.mutable_compile_with_files()->mutable_looked_up());
+}
+
 // Puts `request` in that field, calls, and returns the same field of the reply. `choice` may refer
 // to the request as `inner`.
 #define CUJIT_RETURN_CALL(field, request, choice)                                    \

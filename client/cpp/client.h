@@ -2,8 +2,10 @@
 #define CUJIT_CLIENT_CPP_CLIENT_H_
 
 #include <memory>
+#include <variant>
 
 #include "absl/status/statusor.h"
+#include "client/cpp/lease.h"
 #include "client/cpp/options.h"
 #include "cujit/v1/capabilities.pb.h"
 #include "cujit/v1/daemon.pb.h"
@@ -29,6 +31,12 @@ class Client {
                                               const CallOptions& call = {}) const;
   absl::StatusOr<v1::ExplainResponse> Explain(v1::CompileRequest request,
                                               const CallOptions& call = {}) const;
+  // For a cache of the caller's own: the outcome that one of this user's processes has handed in
+  // for the action, or else the lease to make it. It waits while another holds that lease. The
+  // action must hold all that the outcome depends on. A timeout also limits how long the lease
+  // lasts.
+  absl::StatusOr<std::variant<v1::LookUpResult, Lease>> LookUp(v1::Action action,
+                                                               const CallOptions& call = {}) const;
   absl::StatusOr<v1::GetArtifactResponse> GetArtifact(const std::string& digest,
                                                       const CallOptions& call = {}) const;
   absl::StatusOr<v1::GetCapabilitiesResponse> GetCapabilities(

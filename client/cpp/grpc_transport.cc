@@ -32,18 +32,48 @@ grpc::ChannelArguments Arguments(absl::Duration ping_period) {
   return arguments;
 }
 
+absl::Status StatusOf(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+using FilesStream =
+    grpc::ClientReaderWriter<v1::CompileWithFilesRequest, v1::CompileWithFilesResponse>;
+
+class GrpcOpenCall : public OpenCall {
+ public:
+  GrpcOpenCall(std::shared_ptr<grpc::ClientContext> context, std::unique_ptr<FilesStream> stream)
+      : context_(std::move(context)), stream_(std::move(stream)) {}
+  ~GrpcOpenCall() override { context_->TryCancel(); }
+
+  void Send(const v1::LocalRequest& request) override {
+    stream_->Write(request.compile_with_files());
+  }
+
+  absl::StatusOr<v1::LocalResponse> Finish(const v1::LocalRequest& request) override {
+    Send(request);
+    v1::LocalResponse response;
+    stream_->Read(response.mutable_compile_with_files());
+    CUJIT_RETURN_IF_ERROR(StatusOf(stream_->Finish()));
+    return response;
+  }
+
+ private:
+  const std::shared_ptr<grpc::ClientContext> context_;
+  const std::unique_ptr<FilesStream> stream_;
+};
+
 class Grpc : public Transport {
  public:
   Grpc(const std::shared_ptr<grpc::Channel>& channel, Peer peer, std::string token)
       : Transport(peer), compiler_(channel), admin_(channel), token_(std::move(token)) {}
 
   absl::StatusOr<v1::LocalResponse> Call(const Exchange& exchange) override {
-    grpc::ClientContext context;
+    const auto context = std::make_shared<grpc::ClientContext>();
     if (exchange.deadline != absl::InfiniteFuture())
-      context.set_deadline(absl::ToChronoTime(exchange.deadline));
-    if (!token_.empty()) context.AddMetadata("authorization", "Bearer " + token_);
-    if (exchange.request.has_compile()) context.AddMetadata("cujit-client", label_);
-    const std::stop_callback cancel(exchange.stop, [&] { context.TryCancel(); });
+      context->set_deadline(absl::ToChronoTime(exchange.deadline));
+    if (!token_.empty()) context->AddMetadata("authorization", "Bearer " + token_);
+    if (exchange.request.has_compile()) context->AddMetadata("cujit-client", label_);
+    const std::stop_callback cancel(exchange.stop, [&] { context->TryCancel(); });
     v1::LocalResponse response;
     const grpc::Status status = Dispatch(exchange, context, response);
     if (status.ok()) return response;
@@ -54,15 +84,16 @@ class Grpc : public Transport {
     // A daemon that is stopping cancels the calls that reach it too late.
     if (status.error_code() == grpc::StatusCode::CANCELLED && !exchange.stop.stop_requested())
       return absl::UnavailableError(status.error_message());
-    return absl::Status(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
+    return StatusOf(status);
   }
 
  private:
-  grpc::Status Dispatch(const Exchange& exchange, grpc::ClientContext& context,
+  grpc::Status Dispatch(const Exchange& exchange,
+                        const std::shared_ptr<grpc::ClientContext>& context,
                         v1::LocalResponse& response) {
 #define CUJIT_FORWARD(stub, Name, field) \
   case v1::LocalRequest::k##Name:        \
-    return (stub).Name(&context, exchange.request.field(), response.mutable_##field());
+    return (stub).Name(context.get(), exchange.request.field(), response.mutable_##field());
     switch (exchange.request.method_case()) {
       CUJIT_FORWARD(compiler_, Compile, compile)
       CUJIT_FORWARD(compiler_, Explain, explain)
@@ -84,22 +115,27 @@ class Grpc : public Transport {
     return {grpc::StatusCode::UNIMPLEMENTED, "the request names no method"};
   }
 
-  grpc::Status CompileWithFiles(const Exchange& exchange, grpc::ClientContext& context,
+  grpc::Status CompileWithFiles(const Exchange& exchange,
+                                const std::shared_ptr<grpc::ClientContext>& context,
                                 v1::CompileWithFilesResponse& message) {
-    context.set_initial_metadata_corked(true);
-    const auto stream = compiler_.CompileWithFiles(&context);
+    context->set_initial_metadata_corked(true);
+    auto stream = compiler_.CompileWithFiles(context.get());
     // A failed write shows in the status too.
     stream->Write(exchange.request.compile_with_files());
     while (stream->Read(&message) && message.has_query()) {
       absl::StatusOr<v1::FileAnswer> files = exchange.answer(message.query(), !peer().same_user);
       if (!files.ok()) {
-        context.TryCancel();
+        context->TryCancel();
         stream->Finish();
         return {grpc::StatusCode::ABORTED, std::string(files.status().message())};
       }
       v1::CompileWithFilesRequest answer;
       *answer.mutable_files() = *std::move(files);
       stream->Write(answer);
+    }
+    if (exchange.leased != nullptr && message.has_lease()) {
+      *exchange.leased = std::make_unique<GrpcOpenCall>(context, std::move(stream));
+      return grpc::Status::OK;
     }
     grpc::Status status = stream->Finish();
     if (status.ok() && !message.has_result() && !message.has_explanation() &&

@@ -17,6 +17,63 @@ struct Line {
   FrameSocket frames{socket.get()};
 };
 
+absl::Status Converse(const Exchange& exchange, const Peer& peer, FrameSocket& frames,
+                      v1::LocalResponse& response) {
+  const auto keep_deadline = [&] {
+    const absl::Duration left = exchange.deadline - absl::Now();
+    frames.SetPatience(
+        std::max<int64_t>(1, absl::ToInt64Milliseconds(std::min(left, kLongestSilence))));
+    return left > absl::ZeroDuration()
+               ? absl::OkStatus()
+               : absl::DeadlineExceededError("the daemon did not answer in time");
+  };
+  CUJIT_RETURN_IF_ERROR(keep_deadline());
+  // A daemon that has closed the connection may have said why.
+  for (absl::Status sent = SendMessage(frames, exchange.request);
+       sent.ok() || absl::IsUnavailable(sent);) {
+    CUJIT_RETURN_IF_ERROR(keep_deadline());
+    CUJIT_RETURN_IF_ERROR(ReceiveMessage(frames, response));
+    if (response.method_case() == v1::LocalResponse::METHOD_NOT_SET) continue;
+    if (!response.compile_with_files().has_query()) return absl::OkStatus();
+    v1::LocalRequest answer;
+    CUJIT_ASSIGN_OR_RETURN(*answer.mutable_compile_with_files()->mutable_files(),
+                           exchange.answer(response.compile_with_files().query(),
+                                           response.relayed() || !peer.same_user));
+    sent = SendMessage(frames, answer);
+  }
+  return absl::DeadlineExceededError("the daemon did not take the request in time");
+}
+
+absl::StatusOr<v1::LocalResponse> Verdict(v1::LocalResponse response) {
+  if (!response.has_failure()) return response;
+  return absl::Status(
+      static_cast<absl::StatusCode>(response.failure().code() == 0 ? 2 : response.failure().code()),
+      response.failure().message());
+}
+
+class LocalOpenCall : public OpenCall {
+ public:
+  LocalOpenCall(std::unique_ptr<Line> line, absl::Time deadline)
+      : line_(std::move(line)), deadline_(deadline) {}
+
+  void Send(const v1::LocalRequest& request) override {
+    SendMessage(line_->frames, request).IgnoreError();
+  }
+
+  absl::StatusOr<v1::LocalResponse> Finish(const v1::LocalRequest& request) override {
+    const auto answer = [](const v1::FileQuery& /*query*/, bool /*stranger*/) {
+      return absl::InternalError("the daemon has asked for files after a lease");
+    };
+    v1::LocalResponse response;
+    CUJIT_RETURN_IF_ERROR(Converse({request, answer, deadline_}, {}, line_->frames, response));
+    return Verdict(std::move(response));
+  }
+
+ private:
+  const std::unique_ptr<Line> line_;
+  const absl::Time deadline_;
+};
+
 class Local : public Transport {
  public:
   Local(DaemonLink link, std::string path) : Transport(link.peer), path_(std::move(path)) {
@@ -30,18 +87,19 @@ class Local : public Transport {
     {
       const std::stop_callback cancel(exchange.stop,
                                       [&] { shutdown(line->socket.get(), SHUT_RDWR); });
-      status = Converse(exchange, line->frames, response);
+      status = Converse(exchange, peer(), line->frames, response);
     }
     if (exchange.stop.stop_requested()) return absl::CancelledError("the call was cancelled");
     if (absl::IsDeadlineExceeded(status) && exchange.deadline - absl::Now() > absl::Seconds(1))
       return DaemonIsSilent(peer());
     CUJIT_RETURN_IF_ERROR(status);
+    if (exchange.leased != nullptr && response.compile_with_files().has_lease()) {
+      *exchange.leased = std::make_unique<LocalOpenCall>(std::move(line), exchange.deadline);
+      return response;
+    }
     const MutexLock lock(mutex_);
     idle_.push_back(std::move(line));
-    if (!response.has_failure()) return response;
-    return absl::Status(static_cast<absl::StatusCode>(
-                            response.failure().code() == 0 ? 2 : response.failure().code()),
-                        response.failure().message());
+    return Verdict(std::move(response));
   }
 
  private:
@@ -54,33 +112,6 @@ class Local : public Transport {
     CUJIT_ASSIGN_OR_RETURN(DaemonLink link, LinkToSocket(path_));
     if (link.peer.pid != peer().pid) return absl::UnavailableError("the daemon has been replaced");
     return std::make_unique<Line>(std::move(link.socket));
-  }
-
-  absl::Status Converse(const Exchange& exchange, FrameSocket& frames,
-                        v1::LocalResponse& response) const {
-    const auto keep_deadline = [&] {
-      const absl::Duration left = exchange.deadline - absl::Now();
-      frames.SetPatience(
-          std::max<int64_t>(1, absl::ToInt64Milliseconds(std::min(left, kLongestSilence))));
-      return left > absl::ZeroDuration()
-                 ? absl::OkStatus()
-                 : absl::DeadlineExceededError("the daemon did not answer in time");
-    };
-    CUJIT_RETURN_IF_ERROR(keep_deadline());
-    // A daemon that has closed the connection may have said why.
-    for (absl::Status sent = SendMessage(frames, exchange.request);
-         sent.ok() || absl::IsUnavailable(sent);) {
-      CUJIT_RETURN_IF_ERROR(keep_deadline());
-      CUJIT_RETURN_IF_ERROR(ReceiveMessage(frames, response));
-      if (response.method_case() == v1::LocalResponse::METHOD_NOT_SET) continue;
-      if (!response.compile_with_files().has_query()) return absl::OkStatus();
-      v1::LocalRequest answer;
-      CUJIT_ASSIGN_OR_RETURN(*answer.mutable_compile_with_files()->mutable_files(),
-                             exchange.answer(response.compile_with_files().query(),
-                                             response.relayed() || !peer().same_user));
-      sent = SendMessage(frames, answer);
-    }
-    return absl::DeadlineExceededError("the daemon did not take the request in time");
   }
 
   const std::string path_;

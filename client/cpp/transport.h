@@ -9,6 +9,18 @@
 
 namespace cujit {
 
+// The rest of a look_up that has been given a lease. Destroying it hangs up. For one thread at a
+// time.
+class OpenCall {
+ public:
+  virtual ~OpenCall() = default;
+
+  // A failure shows in Finish.
+  virtual void Send(const v1::LocalRequest& request) = 0;
+  // Sends the last message, and gives the reply.
+  virtual absl::StatusOr<v1::LocalResponse> Finish(const v1::LocalRequest& request) = 0;
+};
+
 // One call. Whatever carries it, it has the form it has on the local socket.
 struct Exchange {
   const v1::LocalRequest& request;
@@ -16,6 +28,8 @@ struct Exchange {
   std::function<absl::StatusOr<v1::FileAnswer>(const v1::FileQuery& query, bool stranger)> answer;
   absl::Time deadline = absl::InfiniteFuture();
   std::stop_token stop;
+  // For a look_up: is set if the answer is a lease.
+  std::unique_ptr<OpenCall>* leased = nullptr;
 };
 
 // A daemon that is at work shows it far more often than this.

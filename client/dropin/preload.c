@@ -1,7 +1,8 @@
 // What `cujit run` preloads into every process of a job. It waits for the loader to load one of
 // NVIDIA's compiler libraries, and only then loads the drop-in and hands that library to it. It
 // defines none of their names and needs no library itself, so it changes what no process binds.
-// If the process is itself a compiler, it becomes the launcher (client/launcher) instead.
+// If the process is itself a compiler, it becomes the launcher (client/launcher) instead. If it is
+// a Python that loads a framework, it starts the hook for that (client/frameworks).
 //
 // It learns of each library through __gmon_start__, a relic of gprof: the start-up code in every
 // shared library calls that function, if something defines it, just before the library's
@@ -16,6 +17,7 @@
 #include <stddef.h>
 #include <unistd.h>
 
+#include "client/frameworks/attach.h"
 #include "client/launcher/compiler_names.h"
 
 // Each is null in a process that lacks it.
@@ -111,6 +113,7 @@ static void BecomeLauncherIfCompiler(void) {
 __attribute__((visibility("default"))) void __gmon_start__(void) {
   struct link_map* object = ObjectAt((ElfW(Addr))__builtin_return_address(0));
   if (object == NULL || own_path == NULL || dlopen == NULL) return;
+  if (IsOfAFramework(object->l_name)) AddPythonFinder(Beside("frameworks/start.py"));
   const char* name = SonameOf(object);
   if (!StartsWith(name, "libnvrtc") && !StartsWith(name, "libnvJitLink") &&
       !StartsWith(name, "libnvvm"))

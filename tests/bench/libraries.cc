@@ -141,18 +141,19 @@ void IrCompiles(const Daemon& daemon) {
   });
 }
 
-void Start() {
-  const auto run = [](const std::string& preload) {
-    Reap(*Spawn({.arguments = {"/bin/ls", "-d", "/"},
+void Start(const std::string& measure, const Strings& command, int rounds, int most_milliseconds) {
+  const auto run = [&](const std::string& preload) {
+    Reap(*Spawn({.arguments = command,
                  .environment = Strings{"LD_PRELOAD=" + preload},
                  .descriptors = {-1, -1, -1}}));
   };
   const std::string preload = testing::Runfile("deploy/libexec/cujit/libcujit_preload.so");
-  const Pair seconds = Race(1000, [&] { run(preload); }, [&] { run(""); });
+  const Pair seconds = Race(rounds, [&] { run(preload); }, [&] { run(""); });
   const double later = seconds.ours - seconds.baseline;
-  PrintRow("a process that never compiles (`ls`)", Time(seconds.ours),
-           "without cujit: " + Time(seconds.baseline), Time(std::max(later, 0.0)) + " later",
-           later <= 1e-3 ? "at most 1 ms" : "at most 1 ms, **missed**");
+  PrintRow(measure, Time(seconds.ours), "without cujit: " + Time(seconds.baseline),
+           Time(std::max(later, 0.0)) + " later",
+           absl::StrCat("at most ", most_milliseconds,
+                        later * 1e3 <= most_milliseconds ? " ms" : " ms, **missed**"));
 }
 
 }  // namespace
@@ -162,7 +163,8 @@ void Libraries() {
   Links(daemon);
   IrCompiles(daemon);
   CHECK_EQ(daemon.Stats().fallbacks().ByteSizeLong(), 0U);
-  Start();
+  Start("a process that never compiles (`ls`)", {"/bin/ls", "-d", "/"}, /*rounds=*/1000, 1);
+  Start("Python's start", {testing::PinnedToolkit() + "/bin/python", "-c", ""}, /*rounds=*/300, 2);
 }
 
 }  // namespace cujit::bench

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <list>
 
+#include "absl/log/check.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"

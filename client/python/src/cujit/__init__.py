@@ -4,6 +4,7 @@ from cujit._async_client import AsyncClient
 from cujit._client import Client
 from cujit._errors import CompileError, Error, NotFoundError, RequestError, ServiceError
 from cujit._inputs import Format, Input
+from cujit._lease import Lease, Outcome
 from cujit._options import Options
 from cujit._reports import Capabilities, Component, Driver, Gpu, LibraryFile, LinkVerdict, Toolkit
 from cujit._results import Artifact, Result
@@ -22,10 +23,12 @@ __all__ = [
     "Format",
     "Gpu",
     "Input",
+    "Lease",
     "LibraryFile",
     "LinkVerdict",
     "NotFoundError",
     "Options",
+    "Outcome",
     "RequestError",
     "Result",
     "ServiceError",

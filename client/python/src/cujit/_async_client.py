@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, TypeVar
 
-from cujit import _calls
+from cujit import _calls, _lease
 from cujit._caller import Caller
 from cujit._calls import Call, Libraries, Linker, LinkInputs, PlannedInputs
 from cujit._inputs import Code, Input
+from cujit._lease import Lease, Outcome
 from cujit._options import AnyOptions
 from cujit._reports import Capabilities, LibraryFile, LibraryForm, LinkVerdict
 from cujit._results import Artifact, Output, Result
@@ -97,6 +98,18 @@ class AsyncClient:
         """As Client.can_link."""
         call = _calls.can_link(inputs, options, output, libraries, linker, toolkit)
         return await self._run(call, timeout)
+
+    async def look_up(
+        self,
+        tool: str,
+        *,
+        build: Text = "",
+        arguments: Text | Sequence[Text] = (),
+        inputs: Mapping[str, Text] | None = None,
+        timeout: float | None = None,
+    ) -> Outcome | Lease:
+        """As Client.look_up. A Lease's `hand_in` blocks while the daemon stores the outcome."""
+        return await self._run(_lease.look_up(tool, build, arguments, inputs), timeout)
 
     async def fetch(self, digest: str, *, timeout: float | None = None) -> Artifact:
         """As Client.fetch."""

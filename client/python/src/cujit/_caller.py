@@ -69,7 +69,7 @@ class Caller:
 
     def run(self, call: Call[T], patience: Patience) -> T:
         self._notice_fork()
-        if not call.request.HasField("compile_with_files"):
+        if not call.request.compile_with_files.HasField("compile"):
             return call.read(self._send(call, patience))
         call.request.compile_with_files.session = self._session
         start = time.monotonic()

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from cujit import _calls
+from cujit import _calls, _lease
 from cujit._caller import Caller
 from cujit._calls import Call, Libraries, Linker, LinkInputs, PlannedInputs
 from cujit._inputs import Code, Input
+from cujit._lease import Lease, Outcome
 from cujit._options import AnyOptions
 from cujit._reports import Capabilities, LibraryFile, LibraryForm, LinkVerdict
 from cujit._results import Artifact, Output, Result
@@ -98,6 +99,23 @@ class Client:
         """Says whether `link` would find a route. It runs no job and resolves no symbols."""
         call = _calls.can_link(inputs, options, output, libraries, linker, toolkit)
         return self._run(call, timeout)
+
+    def look_up(
+        self,
+        tool: str,
+        *,
+        build: Text = "",
+        arguments: Text | Sequence[Text] = (),
+        inputs: Mapping[str, Text] | None = None,
+        timeout: float | None = None,
+    ) -> Outcome | Lease:
+        """For a cache of the caller's own: what was handed in for this work, or the lease to do it.
+
+        It waits while another of the user's processes holds that lease. `tool` names the cache in
+        the statistics. The rest is the key, and must hold all that the outcome depends on.
+        `timeout` also limits how long the lease lasts.
+        """
+        return self._run(_lease.look_up(tool, build, arguments, inputs), timeout)
 
     def fetch(self, digest: str, *, timeout: float | None = None) -> Artifact:
         """An earlier result, by its digest. Raises NotFoundError."""

@@ -1,9 +1,12 @@
 """Calls over gRPC, for a daemon whose local socket is out of reach."""
 
 import codecs
+import functools
 import ipaddress
 import os
 import queue
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,9 +15,9 @@ import grpc
 
 from cujit._api import Message, method_path, v1
 from cujit._disk import answer_from_disk
-from cujit._errors import RequestError, ServiceError, error_of_status
+from cujit._errors import Error, RequestError, ServiceError, error_of_status
 from cujit._settings import Settings
-from cujit._transport import LONGEST_SILENCE, Patience, Peer, fell_silent
+from cujit._transport import LONGEST_SILENCE, OpenCall, Patience, Peer, fell_silent
 
 _ARGUMENTS = [
     ("grpc.max_receive_message_length", -1),  # The daemon has the limit.
@@ -95,6 +98,43 @@ def _serialize(message: Message) -> bytes:
     return bytes(message.SerializeToString())
 
 
+def _error_of(error: Any, address: str) -> Error:
+    code, message = error.code(), error.details() or ""
+    if code == grpc.StatusCode.UNAVAILABLE and (
+        "keepalive" in message or "ping timeout" in message
+    ):
+        return fell_silent(address)
+    # A daemon that is stopping cancels the calls that reach it too late.
+    if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+        return ServiceError(f"no daemon answers at {address}: {message}", "UNAVAILABLE")
+    return error_of_status(code.value[0], message)
+
+
+class _Stream(OpenCall):
+    """A call of CompileWithFiles."""
+
+    def __init__(self, start: Callable[[Iterator[Message]], Any], address: str) -> None:
+        self._outbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self._address = address
+        self.replies = start(iter(self._outbox.get, None))
+
+    def send(self, message: Message) -> None:
+        self._outbox.put(message)
+
+    def ask(self, message: Message) -> Message:
+        self.send(message)
+        try:
+            return next(self.replies)
+        except StopIteration:
+            raise ServiceError("the daemon sent no result", "INTERNAL") from None
+        except grpc.RpcError as error:
+            raise _error_of(error, self._address) from None
+
+    def close(self) -> None:
+        self._outbox.put(None)
+        self.replies.cancel()
+
+
 class GrpcTransport:
     """A Transport. gRPC does not tell whose daemon it has reached, so that is always a stranger."""
 
@@ -123,31 +163,22 @@ class GrpcTransport:
         except grpc.FutureCancelledError:
             raise ServiceError("the call was cancelled", "CANCELLED") from None
         except grpc.RpcError as error:
-            code, message = error.code(), error.details() or ""
-        if code == grpc.StatusCode.UNAVAILABLE and (
-            "keepalive" in message or "ping timeout" in message
-        ):
-            raise fell_silent(self._address)
-        # A daemon that is stopping cancels the calls that reach it too late.
-        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
-            raise ServiceError(f"no daemon answers at {self._address}: {message}", "UNAVAILABLE")
-        raise error_of_status(code.value[0], message)
+            raise _error_of(error, self._address) from None
 
     def close(self) -> None:
         """Does nothing: Channel.close would end other threads' calls, and dropping it closes it."""
 
-    def _converse(self, stream: Any, first: Message, patience: Patience) -> Message:
-        outbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        outbox.put(first)
-        replies = stream(iter(outbox.get, None), timeout=patience.left(), metadata=self._metadata)
-        try:
-            with patience.interrupted_by(replies.cancel):
-                for reply in replies:
-                    if not reply.HasField("query"):
-                        return reply
+    def _converse(self, method: Any, first: Message, patience: Patience) -> Message:
+        start = functools.partial(method, timeout=patience.left(), metadata=self._metadata)
+        stream = _Stream(start, self._address)
+        with ExitStack() as ending:
+            ending.callback(stream.close)
+            with patience.interrupted_by(stream.replies.cancel):
+                reply = stream.ask(first)
+                while reply.HasField("query"):
                     files = answer_from_disk(reply.query, first.compile, stranger=True)
-                    outbox.put(v1.CompileWithFilesRequest(files=files))
-        finally:
-            outbox.put(None)
-            replies.cancel()
-        raise ServiceError("the daemon sent no result", "INTERNAL")
+                    reply = stream.ask(v1.CompileWithFilesRequest(files=files))
+            if not reply.HasField("lease"):
+                return reply
+            ending.pop_all()
+        return stream

@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 from cujit._api import Message, v1
 from cujit._disk import answer_from_disk
 from cujit._errors import ServiceError, error_of_status
-from cujit._transport import LONGEST_SILENCE, Patience, Peer, fell_silent
+from cujit._transport import LONGEST_SILENCE, OpenCall, Patience, Peer, fell_silent
 from cujit._values import log_text
 
 _LONGEST_SOCKET_PATH = 107
@@ -108,6 +108,24 @@ class Line:
         return b"".join(pieces)
 
 
+class _LocalOpenCall(OpenCall):
+    def __init__(self, transport: "LocalTransport", line: Line, patience: Patience) -> None:
+        self._transport = transport
+        self._line = line
+        self._patience = patience
+
+    def send(self, message: Message) -> None:
+        with suppress(OSError, ServiceError):
+            self._line.send(v1.LocalRequest(compile_with_files=message), self._patience)
+
+    def ask(self, message: Message) -> Message:
+        request = v1.LocalRequest(compile_with_files=message)
+        return self._transport.converse(self._line, request, self._patience)
+
+    def close(self) -> None:
+        self._line.close()
+
+
 class LocalTransport:
     """A Transport that opens a line for each call in progress, and keeps a few."""
 
@@ -122,11 +140,13 @@ class LocalTransport:
         line = self._take()
         try:
             with patience.interrupted_by(line.interrupt):
-                response = self._converse(line, request, patience)
-            patience.left()
+                response = self.converse(line, request, patience)
+            left = patience.left()
         except BaseException:
             line.close()  # This cancels the call in the daemon, as Ctrl-C should.
             raise
+        if request.compile_with_files.HasField("look_up") and response.HasField("lease"):
+            return _LocalOpenCall(self, line, Patience(left))
         self._give_back(line)
         return response
 
@@ -153,7 +173,7 @@ class LocalTransport:
             else:
                 self._idle.append(line)
 
-    def _converse(self, line: Line, request: Message, patience: Patience) -> Message:
+    def converse(self, line: Line, request: Message, patience: Patience) -> Message:
         method = request.WhichOneof("method")
         start = time.monotonic()
         try:

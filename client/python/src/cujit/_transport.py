@@ -2,6 +2,7 @@
 
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
@@ -78,13 +79,32 @@ class Patience:
                 self._interrupt = None
 
 
+class OpenCall(ABC):
+    """The rest of a look_up that has been given a lease. Its messages are CompileWithFiles's."""
+
+    @abstractmethod
+    def send(self, message: Message) -> None:
+        """A failure shows in `ask`."""
+
+    @abstractmethod
+    def ask(self, message: Message) -> Message:
+        """Sends a message that has a reply, and gives that."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Hangs up."""
+
+
 class Transport(Protocol):
     """Calls to one daemon, from any number of threads."""
 
     peer: Peer
 
     def call(self, request: Message, patience: Patience) -> Message:
-        """Sends a LocalRequest, answers queries about files, and gives the method's response."""
+        """Sends a LocalRequest, answers queries about files, and gives the method's response.
+
+        In place of a lease it gives an OpenCall.
+        """
 
     def close(self) -> None:
         """Lets go of the daemon once the calls in progress have ended."""

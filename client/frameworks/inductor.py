@@ -1,0 +1,131 @@
+"""Inductor's graph, autograd and tuning caches.
+
+cujit stands behind the local caches. Switching on the remote ones would change Inductor's settings,
+which are part of its keys and of the code that it writes.
+
+No lease is held while a graph compiles, since ranks may compile together. The kernels within it are
+still compiled once, by the hook for Triton or the launcher of the host compiler.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from . import machine
+from .entry import Entry
+from .patching import guarded, wrap
+from .report import Declined, Reason
+
+TOOL = "inductor"
+# With one of these a compile talks to the other ranks, and would wait in vain for one that has hit.
+_COLLECTIVE_SETTINGS = {
+    "torch._functorch.config": ("_sync_decision_cross_ranks", "_broadcast_rank0_decision"),
+    "torch._inductor.config": (
+        "distributed_max_autotune_gemm",
+        "aten_distributed_optimizations.enable_overlap_scheduling",
+        "aten_distributed_optimizations.spmd_check",
+    ),
+    "torch._inductor.config_comms": ("runtime_estimations_align_across_all_distributed_ranks",),
+}
+
+# What has missed and may yet be saved, by the name of its cache and its key.
+_missed: dict[tuple[str, str], Entry] = {}
+
+
+def _check_settings(remote_cache: object) -> None:
+    if remote_cache:
+        raise Declined(Reason.ENVIRONMENT, "it has a remote cache of its own")
+    for module, names in _COLLECTIVE_SETTINGS.items():
+        for name in names:
+            setting: Any = sys.modules.get(module)
+            for word in name.split("."):
+                setting = getattr(setting, word, None)
+            if setting:
+                raise Declined(Reason.ENVIRONMENT, f"with {name}, ranks compile together")
+
+
+def _entry(*key: object) -> Entry:
+    version = sys.modules["torch"].version
+    build = version.__version__, version.git_version, version.cuda, sys.version_info[:2]
+    vectors = machine.processor(), os.environ.get("ATEN_CPU_CAPABILITY")
+    return Entry(TOOL, build, vectors, *key)
+
+
+def _fetch(cache: Any, remote_cache: object, key: str) -> Iterator[bytes]:
+    """Copies one value after another to the local cache."""
+    with guarded(TOOL):
+        _check_settings(remote_cache)
+        entry = _entry(cache.__name__, key)
+        _missed.pop((cache.__name__, key), None)
+        for content in entry.values(hold=False):
+            cache._write_to_local_cache(key, content)
+            yield content
+        _missed[cache.__name__, key] = entry
+
+
+def _candidates(
+    original: Callable[..., Any], cls: Any, local: bool, remote_cache: object, key: str
+) -> Iterator[Any]:
+    yield from original(cls, local, remote_cache, key)
+    if local:
+        for content in _fetch(cls, remote_cache, key):
+            yield from (found for found in original(cls, local, None, key) if content in found)
+
+
+def _write(cache: str, original: Callable[..., Any], key: str, content: bytes) -> None:
+    original(key, content)
+    if entry := _missed.pop((cache, key), None):
+        with guarded(TOOL):
+            # The time of an autograd entry includes that of its graphs, and of their first run.
+            entry.hand_in(content, timed=cache == "FxGraphCache")
+
+
+def _writer_of(cache: Any) -> tuple[Any, str, Callable[..., Any]]:
+    return cache, "_write_to_local_cache", functools.partial(_write, cache.__name__)
+
+
+def back_graphs(codecache: Any) -> None:
+    wrap(
+        (codecache.GuardedCache, "iterate_over_candidates", _candidates),
+        _writer_of(codecache.FxGraphCache),
+    )
+
+
+def back_autograd(autograd_cache: Any) -> None:
+    wrap(_writer_of(autograd_cache.AOTAutogradCache))
+
+
+def _tuning_entry(tuning: Any, by_descent: object) -> Entry:
+    _check_settings(tuning.remote_cache)
+    _, path = tuning.local_cache
+    return _entry(os.path.basename(path), tuning.configs_hash, bool(by_descent))
+
+
+def _read_best(original: Callable[..., Any], self: Any, inductor_meta: Any, configs: Any) -> Any:
+    with guarded(TOOL):
+        if self.local_cache and not os.path.exists(self.local_cache[1]):
+            cache, path = self.local_cache
+            entry = _tuning_entry(self, inductor_meta.get("coordinate_descent_tuning"))
+            if value := next(entry.values(hold=False), None):
+                cache.put(path, json.loads(value))
+    return original(self, inductor_meta, configs)
+
+
+def _save(original: Callable[..., Any], self: Any, *more: Any, **named: Any) -> Any:
+    result = original(self, *more, **named)
+    with guarded(TOOL):
+        if self.local_cache:
+            with open(self.local_cache[1], "rb") as file:
+                value = file.read()
+            _tuning_entry(self, json.loads(value)["found_by_coordesc"]).hand_in(value, timed=False)
+    return result
+
+
+def back_tuning(autotune_cache: Any) -> None:
+    tuning = autotune_cache.AutotuneCache
+    wrap((tuning, "read_best", _read_best), (tuning, "save", _save))
