@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import shutil
 import sys
 
 
@@ -12,6 +13,13 @@ def processor() -> str:
     """The instruction sets that compiled host code may use."""
     with open("/proc/cpuinfo") as lines:
         return next(line for line in lines if line.startswith("flags"))
+
+
+def c_toolchain() -> tuple[object, ...]:
+    """What an extension module that is built here is built with, and for."""
+    found = shutil.which(os.environ.get("CC", "gcc")) or shutil.which("clang")
+    compiler = found and (os.path.realpath(found), os.path.getsize(found))
+    return compiler, os.confstr("CS_GNU_LIBC_VERSION"), sys.version
 
 
 @functools.cache

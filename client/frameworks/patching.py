@@ -21,6 +21,10 @@ def guarded(tool: str) -> Iterator[None]:
         yield
     except Declined as declined:
         report(tool, declined)
+    except OSError as error:
+        if error.errno is None:
+            raise  # From a signal handler of the program's, such as a TimeoutError.
+        report(tool, Declined(Reason.ENVIRONMENT, str(error)))
     except Exception as error:  # noqa: BLE001
         why = f"its interface is not as expected ({type(error).__name__}: {error})"
         report(tool, Declined(Reason.UNUSUAL_CALL, why))

@@ -1,4 +1,4 @@
-"""Triton's compiled kernels and tuning results.
+"""Triton's compiled kernels, its tuning results, and the C modules through which it launches.
 
 Triton's own folder stays the first place to look, and holds every file as before. Its public way
 to name another cache manager is a variable, which would take the place of the user's own and be
@@ -12,16 +12,17 @@ import marshal
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from . import machine
 from .entry import Entry
 from .patching import guarded, wrap
 from .report import Declined, Reason
 
 TOOL = "triton"
-_TUNING = ".autotune.json"
 # Each asks for something that only a real compile does.
 _KNOBS = ("always_compile", "override", "dump_ir", "use_ir_loc")
 _DUMP_PREFIXES = ("TRITON_", "MLIR_", "LLVM_", "NVPTX_", "AMDGCN_")
@@ -35,6 +36,8 @@ class _Compiling(threading.local):
 
 
 _compiling = _Compiling()
+# For each cache manager, the single file that it has just failed to find.
+_missed: weakref.WeakKeyDictionary[Any, tuple[str, Entry]] = weakref.WeakKeyDictionary()
 
 
 def _check_settings() -> Any:
@@ -98,31 +101,38 @@ def _put_group(
     return result
 
 
-def _tuning_entry(manager: Any, filename: str) -> Entry:
-    _check_settings()
-    driver = sys.modules["triton.runtime"].driver.active
-    model = driver.get_device_interface().get_device_name(driver.get_current_device())
-    return Entry(TOOL, manager.key, filename, model)
+def _left_out_of_key(filename: str) -> object:
+    """What a file depends on beside Triton's key. None if it is not one that cujit keeps."""
+    triton = sys.modules["triton"]
+    if filename.endswith(".autotune.json"):
+        driver = triton.runtime.driver.active
+        return driver.get_device_interface().get_device_name(driver.get_current_device())
+    # Each holds the name of the random folder that it was built in, so gcc itself never hits.
+    if filename.startswith(("cuda_utils.", "__triton_launcher.")) and not triton.knobs.build.impl:
+        return triton.__version__, machine.c_toolchain()
+    return None
 
 
 def _get_file(original: Callable[..., Any], self: Any, filename: str) -> Any:
     path = original(self, filename)
-    if path is None and filename.endswith(_TUNING):
-        with guarded(TOOL):
+    with guarded(TOOL):
+        if path is None and (rest := _left_out_of_key(filename)) is not None:
+            _check_settings()
+            entry = Entry(TOOL, self.key, filename, rest)
             # With no lease: ranks may have to run a kernel together in order to time it.
-            for value in _tuning_entry(self, filename).values(hold=False):
+            for value in entry.values(hold=False):
                 return self.put(value, filename)
+            _missed[self] = filename, entry
     return path
 
 
 def _put(
-    original: Callable[..., Any], self: Any, data: Any, filename: str, *a: Any, **k: Any
+    original: Callable[..., Any], self: Any, data: Any, filename: str, *more: Any, **named: Any
 ) -> Any:
-    path = original(self, data, filename, *a, **k)
-    # The tuner gives text, and what comes from the daemon is bytes.
-    if filename.endswith(_TUNING) and isinstance(data, str):
-        with guarded(TOOL):
-            _tuning_entry(self, filename).hand_in(data.encode(), timed=False)
+    path = original(self, data, filename, *more, **named)
+    with guarded(TOOL):
+        if self in _missed and _missed[self][0] == filename:
+            _missed.pop(self)[1].hand_in(Path(path).read_bytes())
     return path
 
 

@@ -14,6 +14,17 @@ bool HasAny(std::string_view text, std::initializer_list<std::string_view> parts
   return std::ranges::any_of(parts, [&](std::string_view part) { return Contains(text, part); });
 }
 
+// Whether the code from that offset on does more with a file's name than print it, which is all
+// that glibc's assert does. A line marker may have come in the middle of that call.
+bool AsksForAName(std::string_view code, size_t from) {
+  constexpr std::string_view kBuiltin = "__builtin_FILE";
+  for (size_t at = from; (at = FindPath(code, kBuiltin, at)) != kNowhere; at += kBuiltin.size()) {
+    const size_t close = code.find_first_not_of(" (", at + kBuiltin.size());
+    if (close == kNowhere || code[close] != ')' || !IsOnlyPrinted(code, at, close + 1)) return true;
+  }
+  return HasAny(code.substr(from), {"source_location::current", "__builtin_source_location"});
+}
+
 bool IsLineMarker(std::string_view line) {
   return line.starts_with("#line ") ||
          (line.starts_with("# ") && line.size() > 2 && std::isdigit(line[2]) != 0);
@@ -26,9 +37,7 @@ Preprocessed::Preprocessed(std::string_view text) {
   std::string_view file;
   size_t file_start = 0;
   const auto end_file = [&] {
-    const std::string_view its_code = std::string_view(code).substr(file_start);
-    if (HasAny(its_code,
-               {"source_location::current", "__builtin_FILE", "__builtin_source_location"})) {
+    if (AsksForAName(code, file_start)) {
       files_that_ask_for_their_names.emplace(file);
       may_ask_for_any_name |= !HasAny(file, {"/include/c++/", "/cuda/std/", "/cuda/__", "/c10/"});
     }

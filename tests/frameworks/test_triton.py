@@ -42,6 +42,34 @@ def test_tuning_is_kept_where_the_user_has_it_cached_and_for_that_model_only(nod
     assert timed("H100") == "2 4\n"
 
 
+def test_its_own_c_modules_are_kept_for_the_same_compiler(node):
+    def build(name, compiler):
+        run = node.run("module_triton.py", name, CC=compiler, under=["--only", "triton"])
+        assert run.stdout == f"{name}\n"
+        return node.counts("triton")
+
+    gcc = os.environ["CUJIT_TEST_CXX"].replace("g++", "gcc")
+    assert [build("cuda_utils", gcc) for _ in "12"] == [(1, 0), (1, 1)]
+    (other := node.folder / "other-cc").write_text(f'#!/bin/sh\nexec {gcc} "$@"')
+    other.chmod(0o755)
+    assert build("cuda_utils", other) == (2, 1)
+    assert build("of_the_user", gcc) == (2, 1)
+
+
+def test_the_programs_own_alarm_reaches_it_while_it_waits(node):
+    holder = node.start("held_triton.py", under=())
+    assert holder.stdout.readline() == "compiling\n"
+    program = (
+        "import signal, with_triton\n"
+        "def alarm(*_): raise TimeoutError('too slow')\n"
+        "signal.signal(signal.SIGALRM, alarm); with_triton.build()"
+    )
+    waiter = node.start("-c", program, under=())
+    node.await_requests(2)
+    waiter.send_signal(signal.SIGALRM)
+    assert waiter.communicate()[1].endswith("TimeoutError: too slow\n")
+
+
 def holder_and_waiter(node):
     holder = node.start("held_triton.py", under=())
     assert holder.stdout.readline() == "compiling\n"

@@ -66,6 +66,17 @@ TEST_F(Places, ANameThatReachesTheOutputIsAMiss) {
   EXPECT_EQ(Twice(Gxx({"-c", "-g"})), "miss miss");
 }
 
+// As glibc 2.39 spells assert.
+TEST_F(Places, ButNotOneThatIsOnlyHandedToAPrinterWhichLeavesNoCode) {
+  header = R"(#include <cassert>
+template <class T> void Check(T x) { x ? void(0) : __assert_fail("x", __builtin_FILE (), 1, ""); }
+)";
+  source = "void Run(int) {}\n";
+  EXPECT_EQ(Twice(Gxx({"-c", "-O2"})), "miss hit");
+  source = "void Run(int x) { Check(x); }\n";
+  EXPECT_EQ(Twice(Gxx({"-c", "-O2"})), "miss miss");
+}
+
 TEST_F(Places, SoItIsWhenAFunctionTakesItsCallersName) {
   header = "constexpr int Last(const char* f = __builtin_FILE()) { return __builtin_strlen(f); }\n";
   source = "int value = Last();\n";
