@@ -19,6 +19,8 @@ _PATIENCE = 1.5
 # How long one that has fallen silent is left alone, and how long until another is started.
 _PAUSE = 30.0
 _FAILURE = 100
+# An attribute that marks an exception as the program's own, which has only passed through a wait.
+FROM_SIGNAL_HANDLER = "_cujit_from_signal_handler"
 
 # Under `cujit run --record`, CUJIT_SOCKET is a recorder's, which cannot pass a lease on.
 _PATH = os.environ.get("CUJIT_DAEMON_SOCKET") or os.environ.get("CUJIT_SOCKET", "")
@@ -46,13 +48,18 @@ def _faults() -> Iterator[None]:
     global _silent_until
     try:
         yield
-    except OSError as error:
-        if isinstance(error, BlockingIOError) or error.args == ("timed out",):
+    except DaemonError:
+        raise
+    except Exception as error:
+        if isinstance(error, BlockingIOError) or (
+            isinstance(error, socket.timeout) and error.args == ("timed out",)
+        ):
             _silent_until = time.monotonic() + _PAUSE
             raise DaemonError(f"the daemon at {_PATH} does not answer") from None
-        if error.errno is None:
-            raise
-        raise DaemonError(f"no daemon answers at {_PATH}: {error.strerror}") from None
+        if isinstance(error, OSError) and error.errno is not None:
+            raise DaemonError(f"no daemon answers at {_PATH}: {error.strerror}") from None
+        vars(error)[FROM_SIGNAL_HANDLER] = True
+        raise
 
 
 def _connect() -> socket.socket:

@@ -60,7 +60,9 @@ def _fetch(cache: Any, remote_cache: object, key: str) -> Iterator[bytes]:
     """Copies one value after another to the local cache."""
     with guarded(TOOL):
         _check_settings(remote_cache)
-        entry = _entry(cache.__name__, key)
+        # Code for the CPU has room for so many threads, which PyTorch's key has only from 2.13 on.
+        threads = sys.modules["torch"].get_num_threads(), os.cpu_count()
+        entry = _entry(cache.__name__, key, threads)
         _missed.pop((cache.__name__, key), None)
         for content in entry.values(hold=False):
             cache._write_to_local_cache(key, content)
@@ -94,6 +96,23 @@ def back_graphs(codecache: Any) -> None:
         (codecache.GuardedCache, "iterate_over_candidates", _candidates),
         _writer_of(codecache.FxGraphCache),
     )
+
+
+def _time_collective(original: Callable[..., Any], cls: Any, *more: Any, **named: Any) -> Any:
+    """No setting announces this, so the graphs that are being compiled are kept from all ranks."""
+    _missed.clear()
+    return original(cls, *more, **named)
+
+
+def watch_collectives(select_algorithm: Any) -> None:
+    if hasattr(select_algorithm.AlgorithmSelectorCache, "benchmark_collective_choice"):
+        wrap(
+            (
+                select_algorithm.AlgorithmSelectorCache,
+                "benchmark_collective_choice",
+                _time_collective,
+            )
+        )
 
 
 def back_autograd(autograd_cache: Any) -> None:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
+from .connection import FROM_SIGNAL_HANDLER
 from .report import Declined, Reason, report
 
 
@@ -21,13 +22,13 @@ def guarded(tool: str) -> Iterator[None]:
         yield
     except Declined as declined:
         report(tool, declined)
-    except OSError as error:
-        if error.errno is None:
-            raise  # From a signal handler of the program's, such as a TimeoutError.
-        report(tool, Declined(Reason.ENVIRONMENT, str(error)))
-    except Exception as error:  # noqa: BLE001
+    except Exception as error:
+        if hasattr(error, FROM_SIGNAL_HANDLER):
+            raise
         why = f"its interface is not as expected ({type(error).__name__}: {error})"
-        report(tool, Declined(Reason.UNUSUAL_CALL, why))
+        report(
+            tool, Declined(Reason.UNUSUAL_CALL, str(error) if isinstance(error, OSError) else why)
+        )
 
 
 def attach(tool: str, hook: str, module: ModuleType) -> None:

@@ -21,8 +21,11 @@ HOOKS = {
     "torch._inductor.codecache": ("inductor", "back_graphs"),
     "torch._functorch._aot_autograd.autograd_cache": ("inductor", "back_autograd"),
     "torch._inductor.runtime.autotune_cache": ("inductor", "back_tuning"),
+    "torch._inductor.select_algorithm": ("inductor", "watch_collectives"),
     "jax._src.compiler": ("jax", "back_executables"),
 }
+# The modules that find_spec is at work on.
+finding: "set[str]" = set()
 
 
 def attach(name: str, module: "ModuleType") -> None:
@@ -52,17 +55,20 @@ class Loader:
 def find_spec(
     name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
 ) -> "ModuleSpec | None":
-    """Leaves the finding to the finders that come after this one."""
-    if name not in HOOKS:
+    """Leaves the finding to the other finders, which may ask this one in turn."""
+    if name not in HOOKS or name in finding:
         return None
-    finds = [getattr(finder, "find_spec", None) for finder in sys.meta_path]
-    for find in finds[finds.index(find_spec) + 1 :] if find_spec in finds else []:
-        spec: ModuleSpec | None = find(name, path, target) if find else None
-        if spec is not None:
-            if hasattr(spec.loader, "exec_module"):
-                spec.loader = Loader(spec.loader)  # type: ignore[assignment]
-            return spec
-    return None
+    finding.add(name)
+    try:
+        for finder in sys.meta_path:
+            spec: Any = hasattr(finder, "find_spec") and finder.find_spec(name, path, target)
+            if spec:
+                if hasattr(spec.loader, "exec_module"):
+                    spec.loader = Loader(spec.loader)
+                return spec  # type: ignore[no-any-return]
+        return None
+    finally:
+        finding.discard(name)
 
 
 sys.modules[PACKAGE] = type(sys)(PACKAGE)

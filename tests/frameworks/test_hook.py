@@ -45,6 +45,20 @@ def test_the_users_sitecustomize_runs(node):
     assert node.counts("triton") == (1, 0)
 
 
+def test_another_finder_may_ask_all_the_others(make_node):
+    node = make_node("3.12")
+    program = (
+        "import sys\n"
+        "class Finder:\n"
+        "    def find_spec(self, *given):\n"
+        "        specs = (f.find_spec(*given) for f in sys.meta_path if f is not self)\n"
+        "        return next(filter(None, specs), None)\n"
+        f"sys.meta_path.insert(0, Finder()); {BUILD}"
+    )
+    node.run("-c", program)
+    assert node.counts("triton") == (1, 0)
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_child_processes_are_served(node, method):
     program = (

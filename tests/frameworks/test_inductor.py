@@ -35,8 +35,10 @@ def test_what_hits_and_what_misses(node):
     expected = [
         *("product=2", "product=0", "longer=2", "option=2", "option=0"),
         *("few=1", "many=1", "few=0", "many=0", "tuning=1", "tuning=0"),
-        *("collective=2", "collective=2"),
+        *("threads=2", "collective=2", "collective=2"),
     ]
+    if "3.12" in node.python:  # PyTorch 2.8 times no collective operation.
+        expected += ["timed_together=2"] * 2
     run = node.run("many_inductor.py", *(case.partition("=")[0] for case in expected))
     assert run.stdout.split() == expected
     assert "ranks compile together" in run.stderr and "not as expected" not in run.stderr

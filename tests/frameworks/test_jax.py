@@ -1,5 +1,6 @@
 """JAX 0.6 and 0.12, on the CPU."""
 
+import math
 import socket
 
 import pytest
@@ -31,6 +32,35 @@ def test_a_function_that_calls_back_is_compiled_each_time(node):
         assert run.stdout == "7\n" and "calls back into Python" in run.stderr
 
 
+def test_so_is_one_that_python_partitions(node):
+    run = node.run("partitioned_jax.py", XLA_FLAGS="--xla_force_host_platform_device_count=2")
+    assert "calls back into Python" in run.stderr
+    assert node.counts("jax") == (0, 0)
+
+
+def test_an_executable_from_a_hit_can_be_exported_and_is_not_kept_for_ever(node):
+    program = (
+        "from with_jax import *\n"
+        "from jax.experimental.serialize_executable import serialize\n"
+        "import gc, pickle, sys\n"
+        "compiled = loss.lower(np.ones((4, 4), 'float32')).compile()\n"
+        "with open('exported', 'wb') as file: pickle.dump(serialize(compiled), file)\n"
+        "del compiled; jax.clear_caches(); gc.collect()\n"
+        "jax.jit(lambda x: -x).lower(1).compile()\n"
+        "assert len(sys.modules['_cujit_frameworks.jax']._served) <= 1"
+    )
+    for _ in "12":
+        node.run("-c", program)
+    assert node.counts("jax") == (2, 2)
+    load = (
+        "from jax.experimental.serialize_executable import deserialize_and_load\n"
+        "import numpy, pickle\n"
+        "compiled = deserialize_and_load(*pickle.load(open('exported', 'rb')))\n"
+        "print(round(float(compiled(numpy.ones((4, 4), 'float32'))), 2))"
+    )
+    assert node.run("-c", load, under=None).stdout == f"{16 * math.sin(4):.2f}\n"
+
+
 def test_the_users_settings_win(node):
     node.run("with_jax.py")
     own = {
@@ -56,6 +86,7 @@ def test_the_processes_of_a_job_neither_wait_nor_hit_even_if_one_has_a_warm_node
 
     other = make_node("3.12")
     other.python = node.python
+    node.run("with_jax.py")
     job(node, node)
     job(node, other)
-    assert node.counts("jax") == other.counts("jax") == (0, 0)
+    assert (node.counts("jax"), other.counts("jax")) == ((1, 0), (0, 0))

@@ -61,13 +61,13 @@ def test_the_programs_own_alarm_reaches_it_while_it_waits(node):
     assert holder.stdout.readline() == "compiling\n"
     program = (
         "import signal, with_triton\n"
-        "def alarm(*_): raise TimeoutError('too slow')\n"
+        "def alarm(*_): raise RuntimeError('too slow')\n"
         "signal.signal(signal.SIGALRM, alarm); with_triton.build()"
     )
     waiter = node.start("-c", program, under=())
     node.await_requests(2)
     waiter.send_signal(signal.SIGALRM)
-    assert waiter.communicate()[1].endswith("TimeoutError: too slow\n")
+    assert waiter.communicate()[1].endswith("RuntimeError: too slow\n")
 
 
 def holder_and_waiter(node):

@@ -4,16 +4,20 @@ Runs each case as if in a new home, and prints how many graphs it compiled. Impo
 slow, so they share one process. They need no C++ compiler.
 """
 
+import contextlib
 import os
 import shutil
 import sys
 from types import SimpleNamespace
+from unittest import mock
 
 import torch
 import with_inductor
 from torch._dynamo.utils import counters
+from torch._inductor.graph import GraphLowering
 from torch._inductor.runtime.autotune_cache import AutotuneCache
 from torch._inductor.runtime.cache_dir_utils import cache_dir
+from torch._inductor.select_algorithm import AlgorithmSelectorCache
 
 
 def product(**options):
@@ -40,6 +44,27 @@ def collective():
         {"_sync_decision_cross_ranks" if new else "_broadcast_rank0_decision": True}
     ):
         product()
+
+
+def threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(before + 1)
+    product()
+    torch.set_num_threads(before)
+
+
+def timed_together():
+    """As if each graph had a collective operation whose variants the ranks time together."""
+
+    finalize = GraphLowering.finalize
+
+    def time_and_finalize(graph):
+        with contextlib.suppress(Exception):  # There are no other ranks.
+            AlgorithmSelectorCache.benchmark_collective_choice(None, None)
+        finalize(graph)
+
+    with mock.patch.object(GraphLowering, "finalize", time_and_finalize):
+        with_inductor.train(lambda x, w: x @ x @ w)
 
 
 def sliced(rows):
