@@ -11,7 +11,8 @@ static inline int EndsInWord(const char* name, const char* end, const char* word
   const char* letter = word;
   while (*letter != '\0') ++letter;
   while (letter > word) {
-    if (end == name || *--end != *--letter) return 0;
+    if (end == name) return 0;
+    if (*--end != *--letter) return 0;
   }
   return end == name || end[-1] == '-';
 }

@@ -179,7 +179,7 @@ void ManifestBuilder::ReadFile(const std::string& path, Opened& opened) {
             (MayChangeUnseen(info) && std::ranges::count(invocation_.sources, path) == 0));
   if (is_guarded) {
     Words& twins = guarded_[file.data];
-    for (const std::string& twin : twins) Add(fact::kTwins, twin + "\n" + hidden);
+    for (const std::string& twin : twins) Add(fact::kTwins, (twin + "\n").append(hidden));
     twins.push_back(hidden);
   }
   // An include in it can lead into a place by that place's own name.

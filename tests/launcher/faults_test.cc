@@ -104,8 +104,8 @@ TEST_F(Faults, OnAFullDiskAHitGivesTheCompilersOwnError) {
                                "--keep-caps",
                                "sh",
                                "-c",
-                               "mount -t tmpfs -o size=64k tmpfs small || exit 99; \"$@\" 2>&1 | "
-                               "grep -c 'No space'; ls -A small",
+                               R"(mount -t tmpfs -o size=64k tmpfs small || exit 99
+                                  "$@" 2>&1 | grep -c 'No space'; ls -A small)",
                                "sh"};
   if (Take(Plain(Joined(on_small_disk, {"true"}))).outcome.status != 0)
     GTEST_SKIP() << "no file system can be mounted here";

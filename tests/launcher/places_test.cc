@@ -52,8 +52,8 @@ TEST_F(Places, AHitElsewhereHasTheCallersPathsInItsMessagesAndDependencies) {
 TEST_F(Places, ANameThatReachesTheOutputIsAMiss) {
   for (const char* use :
        {"const char* name = __FILE__;", "int size = sizeof(__FILE__);", "char c = __FILE__[60];",
-        "constexpr int operator<<(std::byte, const char* s) { return s[70]; }\n"
-        "int c = std::byte() << __FILE__;",
+        R"(constexpr int operator<<(std::byte, const char* s) { return s[70]; }
+           int c = std::byte() << __FILE__;)",
         "int size = __builtin_strlen(__builtin_FILE());",
         "#include <cassert>\nvoid Check(int x) { assert(x); }"}) {
     SCOPED_TRACE(use);
