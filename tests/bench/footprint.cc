@@ -62,12 +62,13 @@ void InFlight() {
   constexpr int kRequestMiB = 8;
   // The two limits are in the proportion of their defaults.
   for (const bool local : {false, true}) {
-    // Its own client uses the local socket, since gRPC refuses even `stats` when the limit is met.
+    // The other calls use the local socket, since gRPC may end any call when the limit is met.
     const Daemon daemon({.flags = {absl::StrFormat("--max-bytes-in-flight=%dM", kLimitMiB),
                                    absl::StrFormat("--max-message-size=%dM", kLimitMiB / 8),
                                    "--workers=1", "--client-timeout=10m"},
                          .local = true});
-    testing::Stream has_the_worker(daemon.socket(), testing::Request({"#include \"/a.h\"\n"}), {});
+    testing::Stream has_the_worker(daemon.local_socket(), testing::Request({"#include \"/a.h\"\n"}),
+                                   {});
     CHECK(has_the_worker.AwaitQuestion());
     const double before = ResidentMiB(daemon.pid());
     // Twice as many as fit, all at once.
@@ -79,8 +80,10 @@ void InFlight() {
             absl::StrFormat("// %d%s\n", i, std::string(kRequestMiB << 20, ' '));
         const Client client(
             {.address = local ? "local:" + daemon.local_socket() : "unix:" + daemon.socket()});
-        refused += absl::IsResourceExhausted(
-            client.Compile(testing::Request({source}), {.stop = stop}).status());
+        const absl::Status status =
+            client.Compile(testing::Request({source}), {.stop = stop}).status();
+        CHECK(absl::IsResourceExhausted(status) || stop.stop_requested()) << status;
+        ++refused;
       });
     }
     CHECK(daemon.Reaches([&](const v1::WorkerStats& workers) {

@@ -72,7 +72,7 @@ class Builds {
 
   void Misses() {
     const uint64_t compiles = daemon_.Stats().compiles();
-    constexpr int kRounds = 9;
+    constexpr int kRounds = 21;
     int edition = 0;
     PrintCost("nvcc miss, CUTLASS", "nvcc",
               Race(
@@ -93,7 +93,7 @@ class Builds {
     };
     std::vector<double> eight;
     std::vector<double> one;
-    for (int round = 0; round < 5; ++round) {
+    for (int round = 0; round < 11; ++round) {
       ++edition;
       eight.push_back(cost(8, /*served=*/true));
       one.push_back(cost(1, /*served=*/false));
