@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 import time
@@ -17,6 +18,12 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+
+
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
 
 
 def finish(process):
@@ -34,6 +41,11 @@ class Node:
         self.programs = shutil.copytree(PROGRAMS, folder / "programs")
         self.variables = {}
         self.started = []
+
+    def serve(self, *flags):
+        """Starts its daemon with these flags. Otherwise the first command starts one."""
+        self.started.append(subprocess.Popen([f"{CUJIT}d", f"--dir={self.daemon}", *flags], env={}))
+        eventually((self.daemon / "local.sock").exists)
 
     def start(self, *arguments, under=("--summary",), home=None, **variables):
         """`python ARGUMENTS` in a new home. `under` has the flags of `cujit run`, or is None."""

@@ -1,10 +1,9 @@
 """JAX 0.6 and 0.12, on the CPU."""
 
 import math
-import socket
 
 import pytest
-from node import finish
+from node import finish, free_port
 
 
 @pytest.fixture(params=["3.10", "3.12"])
@@ -76,9 +75,7 @@ def test_the_users_settings_win(node):
 
 def test_the_processes_of_a_job_neither_wait_nor_hit_even_if_one_has_a_warm_node(node, make_node):
     def job(*nodes):
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            port = free.getsockname()[1]
+        port = free_port()
         ranks = [on.start("two_jax.py", port, rank) for rank, on in enumerate(nodes)]
         for run in map(finish, ranks):
             assert "sum 12.0\n" in run.stdout

@@ -2,10 +2,11 @@
 
 import os
 import signal
+import subprocess
 import time
 
 import pytest
-from node import finish
+from node import eventually, finish, free_port
 
 
 @pytest.fixture(params=["3.9", "3.12"])
@@ -24,6 +25,22 @@ def test_a_new_home_compiles_nothing_until_the_kernel_or_an_option_changes(node)
     node.edit("with_triton.py", "* 2", "* 3")
     assert node.run("with_triton.py").stdout == node.run("with_triton.py", under=None).stdout
     assert node.counts("triton") == (3, 1)
+
+
+def test_a_kernel_from_one_node_is_a_hit_on_another_of_the_fleet(make_node, tmp_path):
+    (key := tmp_path / "key").write_text("the key of this test's fleet")
+    port, log = free_port(), tmp_path / "valkey.log"
+    log.touch()
+    valkey = [os.environ["CUJIT_TEST_VALKEY"], "--bind", "127.0.0.1", "--port", str(port)]
+    first, second = make_node("3.12"), make_node("3.12")
+    first.started.append(subprocess.Popen([*valkey, "--save", "", "--logfile", log], cwd=tmp_path))
+    eventually(lambda: "Ready to accept" in log.read_text())
+    for node in first, second:
+        node.serve(f"--shared-cache=redis://127.0.0.1:{port}", f"--shared-cache-key={key}")
+    made = first.run("with_triton.py", under=["--only", "triton"]).stdout
+    eventually(lambda: first.stats()["fleet"]["writes"] == 1)
+    assert second.run("with_triton.py").stdout == made
+    assert second.counts("triton") == (0, 1)
 
 
 def test_eight_processes_that_tune_a_kernel_compile_each_variant_once(node):
