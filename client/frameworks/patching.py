@@ -14,6 +14,9 @@ from typing import Any
 from .connection import FROM_SIGNAL_HANDLER
 from .report import Declined, Reason, report
 
+# An attribute that marks a function as wrapped.
+_WRAPPED = "_cujit_wrapped"
+
 
 @contextmanager
 def guarded(tool: str) -> Iterator[None]:
@@ -40,6 +43,9 @@ def attach(tool: str, hook: str, module: ModuleType) -> None:
 def _wrapped(original: Any, wrapper: Callable[..., Any]) -> Any:
     if isinstance(original, (classmethod, staticmethod)):
         return type(original)(_wrapped(original.__func__, wrapper))
+    # After a reload. The outer of two wrappers would wait for the inner one's lease.
+    if hasattr(original, _WRAPPED):
+        return original
     _, *ours = inspect.signature(wrapper).parameters.values()
     expected = [given.name for given in ours if given.kind == given.POSITIONAL_OR_KEYWORD]
     found = list(inspect.signature(original).parameters)
@@ -51,6 +57,7 @@ def _wrapped(original: Any, wrapper: Callable[..., Any]) -> Any:
     def call(*arguments: Any, **named: Any) -> Any:
         return wrapper(original, *arguments, **named)
 
+    setattr(call, _WRAPPED, True)
     return call
 
 

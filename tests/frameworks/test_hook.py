@@ -71,7 +71,14 @@ def test_child_processes_are_served(node, method):
     assert node.counts("triton") == (3, 3)
 
 
-def test_so_is_a_framework_that_another_thread_has_imported(node):
+def test_a_module_that_is_reloaded_does_not_wait_for_its_own_lease(node):
+    modules = "triton.compiler.compiler, triton.compiler, triton"
+    reload = f"list(map(importlib.reload, [{modules}]))"
+    node.run("-c", f"import importlib, signal, triton; signal.alarm(60); {reload}; {BUILD}")
+    assert node.counts("triton") == (1, 0)
+
+
+def test_a_framework_that_another_thread_has_imported_is_served(node):
     program = (
         "import threading; thread = threading.Thread(target=__import__, args=['triton'])\n"
         f"thread.start(); thread.join(); {BUILD}"
