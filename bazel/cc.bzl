@@ -3,9 +3,6 @@
 load("@env//:defs.bzl", "PREFIX")
 load(":pch.bzl", "using")
 
-# No optimisation halves the time to build; the code under test stays optimised.
-TEST_COPTS = ["-O0", "-DCUJIT_TEST"]
-
 def module(name, deps = [], srcs = [], bare = False, **kwargs):
     """A library of NAME.h and, where it exists, NAME.cc.
 
@@ -21,7 +18,7 @@ def module(name, deps = [], srcs = [], bare = False, **kwargs):
         srcs = native.glob([name + ".cc"], allow_empty = True) + srcs,
         hdrs = [name + ".h"],
         deps = deps,
-        **(kwargs | ({} if bare else using("for_code")))
+        **(kwargs | using("for_bare_code" if bare else "for_code"))
     )
 
 def testing_code(name, srcs, deps, **kwargs):
@@ -32,7 +29,7 @@ def testing_code(name, srcs, deps, **kwargs):
         srcs = srcs,
         deps = deps + ["@env//:gtest", "@env//:protobuf"],
         alwayslink = True,
-        **(kwargs | using("for_tests", TEST_COPTS))
+        **(kwargs | using("for_tests"))
     )
 
 def gtest(name, deps = [], srcs = None, size = "medium", env = {}, again = {}, **kwargs):

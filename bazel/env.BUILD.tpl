@@ -8,57 +8,53 @@ exports_files(glob(["bin/*"]))
 
 filegroup(name = "empty")
 
-TOOLS = {t: P + "/bin/%{triple}-" + t for t in ["ar", "cpp", "dwp", "gcc", "gcov", "ld", "nm", "objcopy", "objdump", "strip"]} | {"llvm-cov": "/bin/false"}
+TOOLS = {t: P + "/bin/%{triple}-" + t for t in ["ar", "cpp", "dwp", "gcov", "ld", "nm", "objcopy", "objdump", "strip"]} | {"gcc": P + "/bin/clang-22", "llvm-cov": "/bin/false"}
 
-# Clang is told to use GCC's standard library, linker and sysroot, as the prebuilt libraries do.
-CLANG_FLAGS = ["--target=%{triple}", "--sysroot=" + P + "/%{triple}/sysroot", "--gcc-toolchain=" + P]
+# Clang builds everything, in about half of GCC's time, and clang-tidy can start from its precompiled
+# headers. It uses GCC's standard library, linker and sysroot, as the prebuilt libraries do.
+LIKE_GCC = ["--target=%{triple}", "--sysroot=" + P + "/%{triple}/sysroot", "--gcc-toolchain=" + P]
 
-# GCC builds everything but the fuzzers, which need Clang's libFuzzer (--config=fuzz).
-COMPILERS = {
-    "gcc": dict(program = TOOLS["gcc"], compile_flags = ["-fno-canonical-system-headers"], link_flags = []),
-    "clang": dict(program = P + "/bin/clang-22", compile_flags = CLANG_FLAGS, link_flags = CLANG_FLAGS),
-}
-
-[cc_toolchain_config(
-    name = name + "_config",
+cc_toolchain_config(
+    name = "clang_config",
     abi_libc_version = "2.28",
     abi_version = "gcc",
     # NDEBUG in every mode: the prebuilt Abseil lacks Mutex::Dtor, and layouts must match the libraries.
     compile_flags = ["-DNDEBUG", "-Wall", "-fstack-protector-strong", "-isystem", P + "/include", "-isystem", P + "/targets/x86_64-linux/include", "-isystem", P + "/nvvm/include"],
-    compiler = name,
+    compiler = "clang",
     cpu = "k8",
     # The second is where Clang finds the sources of a precompiled header (bazel/pch.bzl).
     cxx_builtin_include_directories = [P, "/proc/self/cwd"],
-    cxx_flags = ["-std=c++20"],
+    # Clang 18 changed the symbols of some templates, and the prebuilt libraries have GCC's older ones.
+    cxx_flags = ["-std=c++20", "-fclang-abi-compat=17"],
     dbg_compile_flags = ["-g"],
     host_system_name = "local",
-    link_flags = compiler["link_flags"] + ["-L" + P + "/lib", "-Wl,-rpath," + P + "/lib", "-Wl,-rpath-link," + P + "/lib", "-Wl,--as-needed", "-Wl,-z,relro,-z,now"],
+    link_flags = LIKE_GCC + ["-L" + P + "/lib", "-Wl,-rpath," + P + "/lib", "-Wl,-rpath-link," + P + "/lib", "-Wl,--as-needed", "-Wl,-z,relro,-z,now"],
     link_libs = ["-lstdc++", "-lm"],
     opt_compile_flags = ["-O2", "-ffunction-sections", "-fdata-sections"],
     opt_link_flags = ["-Wl,--gc-sections"],
     target_libc = "glibc",
     target_system_name = "local",
-    tool_paths = TOOLS | {"gcc": compiler["program"]},
-    toolchain_identifier = "conda-" + name,
-    unfiltered_compile_flags = compiler["compile_flags"],
-) for name, compiler in COMPILERS.items()]
+    tool_paths = TOOLS,
+    toolchain_identifier = "conda-clang",
+    unfiltered_compile_flags = LIKE_GCC,
+)
 
-[cc_toolchain(
-    name = name + "_cc",
+cc_toolchain(
+    name = "clang_cc",
     all_files = "prebuilt_abi.h",
     compiler_files = "prebuilt_abi.h",
     dwp_files = ":empty",
     linker_files = ":empty",
     objcopy_files = ":empty",
     strip_files = ":empty",
-    toolchain_config = name + "_config",
-) for name in COMPILERS]
+    toolchain_config = "clang_config",
+)
 
-[toolchain(
-    name = name,
-    toolchain = name + "_cc",
+toolchain(
+    name = "clang",
+    toolchain = "clang_cc",
     toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
-) for name in COMPILERS]
+)
 
 cc_library(name = "absl", linkopts = %{absl_libs} + ["-pthread"])
 cc_library(name = "protobuf", linkopts = ["-lprotobuf", "-lutf8_validity"], deps = [":absl"])

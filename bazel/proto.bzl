@@ -58,5 +58,5 @@ def cc_proto(name, srcs, deps = [], grpc = False, import_root_is_package = False
         hdrs = [stem + ".h" for stem in stems],
         includes = ["."] if import_root_is_package else [],
         deps = deps + ["@env//:grpc" if grpc else "@env//:protobuf"],
-        **(kwargs | using("for_code", ["-Wno-extra", "-Wno-error"]))
+        **(kwargs | using("for_protos", ["-w"]))
     )

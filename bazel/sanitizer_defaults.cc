@@ -1,6 +1,6 @@
 // Linked into every program of a sanitized build, since tests give theirs no environment.
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers' names.
+// NOLINTBEGIN(*-reserved-*): the sanitizers' names.
 extern "C" {
 
 // Some tests crash a worker on purpose, and expect it to die by that signal.
@@ -24,4 +24,4 @@ const char* __tsan_default_suppressions() {
 }
 
 }  // extern "C"
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(*-reserved-*)

@@ -71,7 +71,8 @@ if ((${#drop_ins[@]} > 0)); then
   unfit+=(Binding.{EveryWayOfLinking,EachOfSeveralBuilds,ReplacingOrRemoving,AProgramWithNoDescriptor}'*'
     DropIn.{TheResultComesFromTheBuild,CudaBindingsAndCudaCore,ACuda12Library}'*' 'DropInFile.*' 'Releases/*')
   put_in_tree "${drop_ins[@]}"
+  runtime=$CUJIT_BUILD_ENV/lib/clang/22/lib/linux/libclang_rt.asan-x86_64.so
   run_in_tree drop-ins //tests/dropin:{dropin,calls}_test //tests:results_test \
-    --run_under="env LD_PRELOAD=$CUJIT_BUILD_ENV/lib/libasan.so ASAN_OPTIONS=detect_leaks=0:malloc_context_size=8"
+    --run_under="env LD_PRELOAD=$runtime ASAN_OPTIONS=detect_leaks=0:malloc_context_size=8"
 fi
 exit $status

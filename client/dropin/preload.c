@@ -9,11 +9,11 @@
 // constructors. The loader's own interface for this, LD_AUDIT, would stop every program that starts
 // with more than 1.6 KiB of static thread-local storage, as with jemalloc or ThreadSanitizer.
 
-// NOLINTBEGIN(bugprone-reserved-identifier): these names are the C library's and the sanitizer's.
+// NOLINTBEGIN(*-reserved-*): these names are the C library's and the sanitizer's.
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <limits.h>
 #include <link.h>
+#include <linux/limits.h>
 #include <stddef.h>
 #include <unistd.h>
 
@@ -149,4 +149,4 @@ static void (*NoteOwnPath(void))(void) {
 static void Resolved(void) __attribute__((ifunc("NoteOwnPath")));
 
 __attribute__((constructor)) static void Start(void) { Resolved(); }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(*-reserved-*)

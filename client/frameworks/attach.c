@@ -2,7 +2,7 @@
 // sitecustomize, so it leaves those to the user, works under `python -I`, and costs nothing in a
 // Python that imports no framework. Like preload.c, it is linked with no library.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE  // NOLINT(*-reserved-*)
 #include "client/frameworks/attach.h"
 
 #include <dlfcn.h>

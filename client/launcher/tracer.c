@@ -2,7 +2,7 @@
 // library's functions that look at files, read the environment or start programs, and logs each
 // call (trace_log.h). A process that it is not loaded into shows as a start that is missing.
 
-// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses,bugprone-easily-swappable-*)
+// NOLINTBEGIN(*-reserved-*,bugprone-macro-parentheses,bugprone-easily-swappable-*)
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
 #include <dirent.h>
@@ -357,4 +357,4 @@ WRAP(void*, localtime, (const void* time), (time), LogClock(), )
 WRAP(void*, gmtime, (const void* time), (time), LogClock(), )
 WRAP(void*, localtime_r, (const void* time, void* date), (time, date), LogClock(), )
 WRAP(void*, gmtime_r, (const void* time, void* date), (time, date), LogClock(), )
-// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses,bugprone-easily-swappable-*)
+// NOLINTEND(*-reserved-*,bugprone-macro-parentheses,bugprone-easily-swappable-*)
