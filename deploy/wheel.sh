@@ -14,7 +14,5 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 deploy/install.sh "$env" "$triple" "$stage/install" >/dev/null
 rm -r "$stage"/install/{include,lib/{cmake,pkgconfig,cujit/libcujit{,_client}.so}}
-cp -RL --no-preserve=mode --parents client/python/{.gitignore,README.md,hatch_build.py,pyproject.toml,src} \
-  proto/cujit/v1/*.proto "$stage"
-cd "$stage/client/python"
-CUJIT_BUNDLED_INSTALL=$stage/install "$python" -I -m hatchling build --target wheel --directory "$folder"
+"$env/bin/python" deploy/manylinux.py "$env/bin/patchelf" "$env/bin/$triple-nm" "$stage/install"
+deploy/python_wheel.sh "$python" "$folder" "$stage/install"

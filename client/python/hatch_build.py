@@ -1,7 +1,7 @@
 """Compiles the repository's .proto files to descriptors whenever the package is built.
 
-Descriptors, unlike generated modules, suit every Protobuf runtime. deploy/wheel.sh also has this put
-an install of the programs into the wheel.
+Descriptors, unlike generated modules, suit every Protobuf runtime. deploy/python_wheel.sh also has
+this put an install of the programs into the wheel.
 """
 
 import os
