@@ -11,8 +11,12 @@ def build_wheel(
 ) -> str:
     """The hook of PEP 517. Gives the wheel's name."""
     with tempfile.TemporaryDirectory() as folder:
-        # In batch mode, no server outlives the checkout that pip is about to remove.
-        subprocess.run(["./bazelw", "--batch", "run", "//deploy:wheel", "--", folder], check=True)
+        # The clone of a git URL is gone after this, so no server and no output base may outlive it.
+        # What was compiled stays in the disk cache.
+        bazel = ["./bazelw", "--batch", f"--output_base={folder}/bazel"]
+        bazel.append("--host_jvm_args=-XX:TieredStopAtLevel=1")  # Quicker for so short a run.
+        links = "--experimental_convenience_symlinks=ignore"
+        subprocess.run([*bazel, "run", links, "//deploy:wheel", "--", folder], check=True)
         (wheel,) = Path(folder).glob("*.whl")
         move(wheel, Path(wheel_directory) / wheel.name)
         return wheel.name
