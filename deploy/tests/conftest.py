@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from commands import BUILD_ENV, NVRTC_PROGRAM, PYTHON, TRIPLE, Word, attempt, run
+from commands import BUILD_ENV, CHECKERS, NVRTC_PROGRAM, PYTHON, TRIPLE, Word, attempt, run
 from containers import Json
+from installs import UV, lend_dependencies, make_venv
 
 
 @pytest.fixture(scope="session")
@@ -15,6 +17,37 @@ def packages(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("packages")
     run("deploy/package", BUILD_ENV, TRIPLE, PYTHON, folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def wheel(packages: Path) -> Path:
+    (path,) = packages.glob("*.whl")
+    return path
+
+
+@pytest.fixture(scope="module")
+def installed_wheel(wheel: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A virtual environment with the wheel."""
+    venv = tmp_path_factory.mktemp("venv")
+    flags: list[Word] = ["--offline", "--no-cache", "--no-deps", "--python", make_venv(venv)]
+    run(UV, "pip", "install", *flags, wheel)
+    lend_dependencies(venv)
+    return venv
+
+
+@pytest.fixture(scope="session")
+def auditing(wheel: Path) -> Iterator[Future[bytes]]:
+    """auditwheel's report on the wheel, as JSON."""
+    command: list[Word] = [BUILD_ENV / "bin/python", "-m", "auditwheel", "show", "--json", wheel]
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit(run, *command, env={"PYTHONPATH": CHECKERS / "python"})
+
+
+@pytest.fixture(scope="session", autouse=True)
+def early_audit(request: pytest.FixtureRequest) -> None:
+    """auditwheel is slow, so it works beside the tests that come before its own."""
+    if any("auditing" in getattr(test, "fixturenames", ()) for test in request.session.items):
+        request.getfixturevalue("auditing")
 
 
 @pytest.fixture(scope="session")

@@ -3,9 +3,24 @@
 import json
 from pathlib import Path
 
-from commands import BUILD_ENV, CHECKERS, NVRTC_PROGRAM, Word, run
+from commands import BUILD_ENV, CHECKERS, NVRTC_PROGRAM, PATH, Word, run
+from installs import (
+    COMPILE,
+    assert_serves,
+    files_of_wheel,
+    files_under,
+    lend_dependencies,
+    make_venv,
+    site_packages,
+)
 
-COMPILE = ["compile", "kernel.cu", "--arch=sm_90", "-o", "-"]
+CPP_CLIENT = ("include/", "lib/cmake/", "lib/pkgconfig/", "lib/cujit/libcujit")
+PYTHON_PACKAGE = "lib/cujit/python/"
+
+
+def micromamba(prefix: Path, *words: Word) -> None:
+    flags: list[Word] = ["--yes", "--offline", "--no-rc", "--prefix", prefix]
+    run(CHECKERS / "bin/micromamba", *words, *flags, env={"HOME": prefix.parent})
 
 
 def test_all_are_named_after_the_version_and_have_checksums(packages: Path, install: Path) -> None:
@@ -26,6 +41,26 @@ def test_the_tarball_compiles_once_and_serves_an_unchanged_program(
             assert run(cujit, *command, cwd=sources, env=user) == cubin
     stats = json.loads(run(cujit, "stats", "--json", env=user))
     assert (stats["compiles"], stats["hits"]) == (2, 2)
+
+
+def test_the_tarball_has_what_the_wheel_has_and_the_cpp_client(install: Path, wheel: Path) -> None:
+    package, programs = files_of_wheel(wheel)
+    files = files_under(install)
+    assert package and all(files[PYTHON_PACKAGE + name] == package[name] for name in package)
+    # Three of the wheel's libraries have private names.
+    assert {name.replace("-cujit.so", ".so") for name in programs} == {
+        name for name in files if not name.startswith((*CPP_CLIENT, PYTHON_PACKAGE))
+    }
+
+
+def test_the_tarballs_python_package_works_through_pythonpath(
+    install: Path, user: dict[str, Word], sources: Path, cubin: bytes, tmp_path: Path
+) -> None:
+    python = make_venv(tmp_path / "env")
+    lend_dependencies(tmp_path / "env")
+    user |= {"PATH": f"{install}/bin:{PATH}", "PYTHONPATH": install / PYTHON_PACKAGE}
+    user["PYTHONDONTWRITEBYTECODE"] = "1"  # Other tests compare this tree with the packages.
+    assert_serves(install, python, user, sources, cubin)
 
 
 def test_openssl_looks_for_nothing_in_the_builders_folder(install: Path) -> None:
@@ -50,17 +85,32 @@ def test_bundled_libraries_come_with_their_licences(install: Path) -> None:
         assert any((licenses / package).iterdir())
 
 
-def test_the_conda_package_installs_compiles_and_uninstalls(
+def test_the_conda_package_needs_no_python_and_has_the_tarballs_files(
+    packages: Path,
+    install: Path,
+    user: dict[str, Word],
+    sources: Path,
+    cubin: bytes,
+    tmp_path: Path,
+) -> None:
+    prefix = tmp_path / "env"
+    micromamba(prefix, "create", *packages.glob("*.conda"))
+    files = files_under(prefix)
+    assert [name for name, content in files_under(install).items() if files[name] != content] == []
+    assert run(prefix / "bin/cujit", *COMPILE, cwd=sources, env=user) == cubin
+    run(prefix / "bin/cujit", "stop", env=user)
+    micromamba(prefix, "remove", "cujit")
+    assert not list(prefix.glob("*/cujit*"))
+
+
+def test_the_conda_package_gives_an_environments_python_the_package_and_takes_it_back(
     packages: Path, user: dict[str, Word], sources: Path, cubin: bytes, tmp_path: Path
 ) -> None:
     prefix = tmp_path / "env"
-
-    def micromamba(*words: Word) -> None:
-        flags: list[Word] = ["--yes", "--offline", "--no-rc", "--prefix", prefix]
-        run(CHECKERS / "bin/micromamba", *words, *flags, env={"HOME": tmp_path})
-
-    micromamba("create", *packages.glob("*.conda"))
-    assert run(prefix / "bin/cujit", *COMPILE, cwd=sources, env=user) == cubin
-    run(prefix / "bin/cujit", "stop", env=user)
-    micromamba("remove", "cujit")
-    assert not list(prefix.glob("*/cujit*"))
+    micromamba(prefix, "create")
+    python = make_venv(prefix)  # Laid out like conda's Python, which would be a download.
+    lend_dependencies(prefix)
+    micromamba(prefix, "install", *packages.glob("*.conda"))
+    assert_serves(prefix, python, user, sources, cubin)
+    micromamba(prefix, "remove", "cujit")
+    assert [*prefix.glob("*/*cujit*"), *site_packages(prefix).glob("cujit*")] == []

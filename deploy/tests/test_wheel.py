@@ -4,28 +4,30 @@ import json
 import os
 import re
 import zipfile
+from concurrent.futures import Future
 from pathlib import Path
 
-import pytest
-from commands import BUILD_ENV, CHECKERS, NVRTC_PROGRAM, PYTHON, Word, attempt, run
+from commands import BUILD_ENV, TRIPLE, Word, attempt, run, system_program
+from installs import (
+    COMPILE,
+    UV,
+    assert_serves,
+    lend_dependencies,
+    make_venv,
+    pip_for,
+    site_packages,
+)
 
-WITH_CHECKERS = {"PYTHONPATH": CHECKERS / "python"}
-COMPILE = ["compile", "kernel.cu", "--arch=sm_90", "-o", "-"]
 
-
-@pytest.fixture(scope="module")
-def wheel(packages: Path) -> Path:
-    (path,) = packages.glob("*.whl")
-    return path
-
-
-def test_it_is_under_60_mib_and_needs_only_glibc_2_28(wheel: Path) -> None:
-    audit = run(BUILD_ENV / "bin/python", "-m", "auditwheel", "show", wheel, env=WITH_CHECKERS)
-    verdict = " ".join(audit.decode().split())
-    # With any library from outside, the tag would be linux_x86_64. Its number is too high, since
-    # auditwheel holds the wheel's own libstdc++ to the versions of a system's.
-    assert 'consistent with the following platform tag: "manylinux_' in verdict
-    assert max(map(int, re.findall(r"'GLIBC_2\.(\d+)", verdict))) <= 28
+def test_it_is_under_60_mib_and_auditwheel_accepts_its_tag(
+    wheel: Path, auditing: Future[bytes]
+) -> None:
+    audit = json.loads(auditing.result())
+    # auditwheel names the oldest policy that the wheel meets. It then meets every later one.
+    oldest = re.fullmatch(r"manylinux_2_(\d+)_x86_64", audit["overall_tag"])
+    assert oldest and int(oldest[1]) <= 28, audit
+    assert audit["external_libs"] == {}
+    assert {"libstdc++.so.6", "libgcc_s.so.1", "libz.so.1"}.isdisjoint(audit["versioned_symbols"])
     assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
     assert wheel.stat().st_size < 60 << 20
 
@@ -35,30 +37,67 @@ def test_it_puts_no_library_where_another_program_would_look(wheel: Path) -> Non
     assert {"/".join(name.parent.parts[2:]) for name in names} == {"lib/cujit", "libexec/cujit"}
 
 
+def test_its_programs_take_no_library_of_the_environment_and_miss_no_symbol(
+    installed_wheel: Path, install: Path, tmp_path: Path
+) -> None:
+    own = installed_wheel / "lib/cujit"
+    empty = tmp_path / "empty.so"
+    run(BUILD_ENV / f"bin/{TRIPLE}-gcc", "-shared", "-xc", "/dev/null", "-o", empty)
+    names = {
+        library.name for folder in (own, install / "lib/cujit") for library in folder.iterdir()
+    }
+    for name in names:
+        (tmp_path / name).symlink_to(empty)
+
+    loaded: set[Path] = set()
+    for program in (
+        *installed_wheel.glob("bin/cujit*"),
+        *installed_wheel.glob("libexec/cujit/*cujit*"),
+    ):
+        trace = attempt("ldd", "-r", program, env={"LD_LIBRARY_PATH": tmp_path})
+        report = (trace.stdout + trace.stderr).decode()
+        assert not re.search("undefined symbol|not found|no version information", report), report
+        found = re.findall(r"(\S+) => (\S+)", report)
+        loaded |= {Path(path).resolve() for name, path in found if name in names}
+    assert loaded == set(own.iterdir())
+
+
+def test_it_works_where_the_systems_libstdcxx_is_preloaded(
+    installed_wheel: Path, user: dict[str, Word], sources: Path, cubin: bytes
+) -> None:
+    library = run(system_program("g++"), "-print-file-name=libstdc++.so.6").decode().strip()
+    variables = {**user, "LD_PRELOAD": library}
+    assert run(installed_wheel / "bin/cujit", *COMPILE, cwd=sources, env=variables) == cubin
+
+
+def test_a_users_program_gets_none_of_its_libraries(
+    installed_wheel: Path, user: dict[str, Word]
+) -> None:
+    program = (
+        "import cujit, grpc, ssl, zlib; cujit.Client().capabilities(); "
+        "print(open('/proc/self/maps').read())"
+    )
+    command: list[Word] = [
+        installed_wheel / "bin/cujit",
+        "run",
+        "--",
+        installed_wheel / "bin/python",
+    ]
+    maps = run(*command, "-c", program, env=user).decode()
+    assert "/libstdc++.so.6" in maps and f"{installed_wheel}/libexec/cujit/" in maps
+    assert "/lib/cujit/" not in maps
+
+
 def test_pip_gives_the_command_the_hooks_and_the_python_package(
     wheel: Path, user: dict[str, Word], sources: Path, cubin: bytes, tmp_path: Path
 ) -> None:
     venv = tmp_path / "my env"
-    run(BUILD_ENV / "bin/python", "-m", "venv", "--without-pip", venv)
-    pip: list[Word] = [BUILD_ENV / "bin/python", "-m", "pip", "--python", venv / "bin/python"]
+    python = make_venv(venv)
+    pip = pip_for(python)
     run(*pip, "install", "--no-index", "--no-deps", wheel)
-    # Its two dependencies, which the test cannot download.
-    (site,) = venv.glob("lib/python*/site-packages")
-    (site / "more.pth").write_text(str(next(PYTHON.parents[1].glob("lib/python*/site-packages"))))
+    lend_dependencies(venv)
+    assert_serves(venv, python, user, sources, cubin)
 
-    program = (
-        "import cujit, pathlib, sys; options = cujit.Options(arch='sm_90'); "
-        "sys.stdout.buffer.write(cujit.Client().compile(pathlib.Path('kernel.cu'), options, "
-        f"toolkit='{BUILD_ENV}').binary)"
-    )
-    assert run(venv / "bin/python", "-c", program, cwd=sources, env=user) == cubin
-    for _ in range(2):
-        assert run(venv / "bin/cujit", "run", "--", NVRTC_PROGRAM, cwd=sources, env=user) == cubin
-    stats = json.loads(run(venv / "bin/cujit", "stats", "--json", env=user))
-    assert (stats["compiles"], stats["hits"]) == (2, 1)
-    assert Path(f"/proc/{stats['daemon']['pid']}/exe").resolve() == venv / "bin/cujitd"
-
-    run(venv / "bin/cujit", "stop", env=user)
     run(*pip, "uninstall", "--yes", "cujit")
     assert [path for path in venv.rglob("*") if "cujit" in str(path) and path.is_file()] == []
 
@@ -79,10 +118,9 @@ def test_as_a_tool_of_uv_it_finds_the_toolkit_that_an_extra_has_brought(
         "--overrides",
         tmp_path / "none.txt",
     ]
-    run(CHECKERS / "python/bin/uv", "tool", "install", *flags, wheel, env=places)
+    run(UV, "tool", "install", *flags, wheel, env=places)
     del user["CUDA_HOME"]
-    (site,) = tmp_path.glob("tools/cujit/lib/python*/site-packages")
-    (site / "nvidia").symlink_to(
+    (site_packages(tmp_path / "tools/cujit") / "nvidia").symlink_to(
         Path(os.environ["CUJIT_TEST_TOOLKITS"]) / "pip-13.5/lib/python3.11/site-packages/nvidia"
     )
     made = attempt(tmp_path / "bin/cujit", *COMPILE, "--toolkit=13.5", cwd=sources, env=user)
