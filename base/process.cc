@@ -11,7 +11,9 @@
 #include <csignal>
 #include <cstring>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 
 namespace cujit {
@@ -112,6 +114,15 @@ std::string DescribeExit(int wait_status) {
   if (!WIFSIGNALED(wait_status)) return absl::StrCat("exit status ", WEXITSTATUS(wait_status));
   return absl::StrCat("signal ", WTERMSIG(wait_status), " (", strsignal(WTERMSIG(wait_status)),
                       ")");
+}
+
+std::string FindProgram(std::string_view name, const std::string& folders) {
+  if (absl::StrContains(name, '/')) return std::string(name);
+  for (const std::string_view folder : absl::StrSplit(folders, ':', absl::SkipEmpty())) {
+    std::string path = absl::StrCat(folder, "/", name);
+    if (access(path.c_str(), X_OK) == 0) return path;
+  }
+  return "";
 }
 
 }  // namespace cujit

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/files.h"
 #include "base/status.h"
 
 namespace cujit {
@@ -35,6 +36,10 @@ bool SharesOurMounts(pid_t pid);
 
 // "exit status 4" or "signal 11 (Segmentation fault)".
 std::string DescribeExit(int wait_status);
+
+// The program that a shell would run for that name, were `folders` its PATH. Empty if there is
+// none.
+std::string FindProgram(std::string_view name, const std::string& folders = GetEnv("PATH"));
 
 }  // namespace cujit
 

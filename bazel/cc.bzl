@@ -1,4 +1,4 @@
-"""The project's two kinds of C++ target, named after their files."""
+"""The project's kinds of C++ target, named after their files."""
 
 load("@env//:defs.bzl", "PREFIX")
 load(":pch.bzl", "using")
@@ -20,6 +20,10 @@ def module(name, deps = [], srcs = [], bare = False, **kwargs):
         deps = deps,
         **(kwargs | using("for_bare_code" if bare else "for_code"))
     )
+
+def program(name, headers = "for_code", **kwargs):
+    """A cc_binary whose sources start from those precompiled headers."""
+    native.cc_binary(name = name, **(kwargs | using(headers)))
 
 def testing_code(name, srcs, deps, **kwargs):
     """A library of test code, which is all linked into what depends on it."""

@@ -8,6 +8,7 @@ _FOR_CODE = ["-DCUJIT_WITH_LIBRARIES", "-DCUJIT_WITH_API"]
 # Each precompiled header, and the flags of it and its users.
 KINDS = {
     "for_bare_code": [],
+    "for_benchmarks": _FOR_CODE + ["-DCUJIT_WITH_GTEST"],
     "for_code": _FOR_CODE,
     "for_protos": ["-DCUJIT_WITH_LIBRARIES"],
     # No optimisation halves the time to build; the code under test stays optimised.

@@ -132,6 +132,7 @@ absl::Status Database::Scan(std::string_view begin, std::string_view end,
   const rocksdb::Slice bound(end);
   rocksdb::ReadOptions options;
   options.iterate_upper_bound = &bound;
+  options.fill_cache = false;  // A long scan would push out what look-ups need.
   const std::unique_ptr<rocksdb::Iterator> row(
       state_->db->NewIterator(options, state_->families[kIndex]));
   row->Seek(begin);

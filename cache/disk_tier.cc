@@ -7,13 +7,24 @@
 #include "base/bytes.h"
 
 namespace cujit::cache {
+namespace {
+
+std::string SummaryOf(const Record& record, absl::FunctionRef<uint64_t(std::string_view)> size_of) {
+  CandidateList list;
+  if (!record.key.starts_with(kEntryTag) || !list.ParseFromString(record.value)) return "";
+  return Summarize(record.key.substr(1), list, size_of);
+}
+
+}  // namespace
 
 DiskTier::DiskTier(Options options)
-    : store_({.path = std::move(options.path),
+    : on_evict_(std::move(options.on_evict)),
+      store_({.path = std::move(options.path),
               .max_bytes = options.max_bytes,
+              .summarize = SummaryOf,
               .on_evict =
-                  [on_evict = std::move(options.on_evict)](std::string_view record_key) {
-                    if (record_key.starts_with(kEntryTag)) on_evict(record_key.substr(1));
+                  [this](std::string_view record_key) {
+                    if (record_key.starts_with(kEntryTag)) on_evict_(record_key.substr(1));
                   },
               .on_reset = std::move(options.on_reset)}) {}
 
@@ -74,6 +85,38 @@ std::optional<std::string> DiskTier::FindOutput(const Digest& digest) {
   return bytes;
 }
 
+absl::Status DiskTier::Survey(absl::FunctionRef<void(const Listed&)> visit) {
+  Listed entry{};
+  return store_.Survey(kEntryTag, [&](const LruTable::Listed& record) {
+    entry.hash = record.key.substr(1);
+    entry.stamp = record.stamp;
+    entry.used_at_ms = record.used_at_ms;
+    for (std::string_view rest = record.summary; TakeSummary(rest, entry.summary);) visit(entry);
+  });
+}
+
+Mutex& DiskTier::MutexOf(std::string_view hash) {
+  return list_mutexes_[static_cast<unsigned char>(hash.front()) % list_mutexes_.size()];
+}
+
+absl::StatusOr<std::vector<Candidate>> DiskTier::Remove(
+    std::string_view hash, absl::FunctionRef<bool(const CandidateList&, const Candidate&)> goes) {
+  const MutexLock lock(MutexOf(hash));
+  CandidateList list = ReadList(hash).value_or(CandidateList());
+  std::vector<Candidate> removed;
+  for (Candidate& candidate : std::exchange(*list.mutable_candidates(), {}))
+    (goes(list, candidate) ? removed.emplace_back() : *list.add_candidates()).Swap(&candidate);
+  if (removed.empty()) return removed;
+  const std::string key = RecordKey(kEntryTag, hash);
+  if (list.candidates().empty()) {
+    CUJIT_RETURN_IF_ERROR(store_.Erase(std::array{key}).status());
+  } else if (!store_.Put(std::array{Record{key, list.SerializeAsString()}})) {
+    return absl::InternalError("the store takes no writes");
+  }
+  on_evict_(hash);
+  return removed;
+}
+
 DiskTier::Added DiskTier::Put(const Key& key, Candidate fresh, bool replace,
                               std::vector<Record> records) {
   CandidateList list = ListFor(key);
@@ -85,8 +128,7 @@ DiskTier::Added DiskTier::Put(const Key& key, Candidate fresh, bool replace,
            std::ranges::all_of(needed,
                                [&](const auto& one) { return store_.Get(one).has_value(); });
   };
-  const MutexLock lock(
-      list_mutexes_[static_cast<unsigned char>(key.hash().front()) % list_mutexes_.size()]);
+  const MutexLock lock(MutexOf(key.hash()));
   for (Candidate& old : Candidates(key)) {
     if (old.manifest() == manifest && !replace && is_usable(old)) return Added::kAlreadyThere;
     if (old.manifest() != manifest && list.candidates_size() < kMaxEntriesOfAKey)

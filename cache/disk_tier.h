@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "cache/entry_summary.h"
 #include "cache/record_tier.h"
 #include "cache/store.h"
 
@@ -19,7 +20,7 @@ class DiskTier : public RecordTier {
   struct Options {
     std::string path;
     uint64_t max_bytes = 0;
-    // Told the hash of each key that is evicted, and when all have gone.
+    // Told the hash of each key that is evicted or loses an entry, and when all have gone.
     std::function<void(std::string_view hash)> on_evict = [](std::string_view) {};
     std::function<void()> on_reset = [] {};
   };
@@ -28,6 +29,15 @@ class DiskTier : public RecordTier {
   struct Origin {
     std::shared_ptr<const Manifest> manifest;
     std::optional<uint32_t> uid;
+  };
+
+  // An entry, as the store's index has it. The entries of a key share their last use.
+  struct Listed {
+    std::string_view hash;
+    // Higher for a later use.
+    uint64_t stamp;
+    uint64_t used_at_ms;
+    EntrySummary summary;
   };
 
   enum class Added { kYes, kAlreadyThere, kRefused };
@@ -51,12 +61,20 @@ class DiskTier : public RecordTier {
   // What the key with that hash has. Its KeyOfList is set, also for format 1.
   std::optional<CandidateList> ReadList(std::string_view hash);
 
+  // Visits every entry, as Store::Survey does.
+  absl::Status Survey(absl::FunctionRef<void(const Listed&)> visit);
+  // Removes those of a key's entries that `goes` chooses, and gives them. Their outputs stay.
+  absl::StatusOr<std::vector<Candidate>> Remove(
+      std::string_view hash, absl::FunctionRef<bool(const CandidateList&, const Candidate&)> goes);
+
   Store& store() { return store_; }
 
  private:
   // Stores the key's list with `fresh` at its head, together with `records`.
   Added Put(const Key& key, Candidate fresh, bool replace, std::vector<Record> records);
+  Mutex& MutexOf(std::string_view hash);
 
+  const std::function<void(std::string_view hash)> on_evict_;
   Store store_;
   // Makes reading, changing and writing a key's list one step. A key's hash chooses the mutex.
   std::array<Mutex, 64> list_mutexes_;

@@ -1,5 +1,6 @@
 #include "cache/entry.h"
 
+#include <cmath>
 #include <utility>
 
 #include "base/bytes.h"
@@ -7,10 +8,6 @@
 
 namespace cujit::cache {
 namespace {
-
-v1::Outcome OutcomeOf(const Candidate& candidate) {
-  return candidate.has_outcome() ? candidate.outcome() : Format1Outcome(candidate);
-}
 
 bool IsSeparate(const v1::Output& output) {
   static const Digest of_nothing = Digest::Of("");
@@ -20,12 +17,13 @@ bool IsSeparate(const v1::Output& output) {
 }  // namespace
 
 EntryPtr Entry::Of(std::shared_ptr<const Manifest> manifest, v1::Outcome outcome,
-                   std::optional<uint32_t> uid) {
+                   std::optional<uint32_t> uid, Label label) {
   for (v1::Output& output : *outcome.mutable_outputs()) {
     output.set_data(Flattened(output.data()));
     output.set_digest(Digest::Of(BytesOf(output.data())).bytes());
   }
-  return std::make_shared<const Entry>(std::move(manifest), std::move(outcome), uid);
+  return std::make_shared<const Entry>(std::move(manifest), std::move(outcome), uid,
+                                       std::move(label));
 }
 
 const v1::Output* Entry::FindOutput(std::string_view name) const {
@@ -39,9 +37,22 @@ Candidate ToCandidate(const Entry& entry) {
   Candidate candidate;
   candidate.set_manifest(entry.manifest->digest());
   if (entry.uid) candidate.set_user(*entry.uid);
+  if (entry.label.id() != 0) *candidate.mutable_label() = entry.label;
   *candidate.mutable_outcome() = entry.outcome;
   for (v1::Output& output : *candidate.mutable_outcome()->mutable_outputs()) output.clear_data();
   return candidate;
+}
+
+v1::Outcome OutcomeOf(const Candidate& candidate) {
+  return candidate.has_outcome() ? candidate.outcome() : Format1Outcome(candidate);
+}
+
+double CompileSecondsOf(const Candidate& candidate) {
+  for (const double seconds :
+       {candidate.label().seconds(), candidate.outcome().seconds(), candidate.compile_seconds()}) {
+    if (seconds > 0 && std::isfinite(seconds)) return seconds;
+  }
+  return 0;
 }
 
 std::vector<std::string> SeparateOutputs(const Candidate& candidate) {
@@ -66,7 +77,7 @@ EntryPtr FromCandidate(const Candidate& candidate, std::shared_ptr<const Manifes
   }
   return std::make_shared<const Entry>(
       std::move(manifest), std::move(outcome),
-      candidate.has_user() ? std::optional(candidate.user()) : std::nullopt);
+      candidate.has_user() ? std::optional(candidate.user()) : std::nullopt, candidate.label());
 }
 
 }  // namespace cujit::cache

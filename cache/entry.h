@@ -22,15 +22,17 @@ inline constexpr int kMaxEntriesOfAKey = 16;
 struct Entry {
   // Works out the digests of the outputs.
   static std::shared_ptr<const Entry> Of(std::shared_ptr<const Manifest> manifest,
-                                         v1::Outcome outcome, std::optional<uint32_t> uid = {});
+                                         v1::Outcome outcome, std::optional<uint32_t> uid = {},
+                                         Label label = {});
 
   // Null if there is none of that name.
   const v1::Output* FindOutput(std::string_view name) const;
 
   const std::shared_ptr<const Manifest> manifest;
   const v1::Outcome outcome;
-  // Whose request it was made for, if that is known. It decides only what `explain` may tell.
+  // Whose request it was made for, if that is known. It decides who may list, export and remove it.
   const std::optional<uint32_t> uid;
+  const Label label;
 
   // When the memory, the disk and the fleet last noted a use, each by a count of its own. They let
   // most hits write to nothing that other hits read.
@@ -46,6 +48,10 @@ using EntryPtr = std::shared_ptr<const Entry>;
 
 // An entry as the disk and the fleet hold it: with digests in place of its manifest and outputs.
 Candidate ToCandidate(const Entry& entry);
+
+// Of a record of any format. Its outputs may lack their data.
+v1::Outcome OutcomeOf(const Candidate& candidate);
+double CompileSecondsOf(const Candidate& candidate);
 
 // The digests of the outputs that are neither empty nor held by the candidate itself.
 std::vector<std::string> SeparateOutputs(const Candidate& candidate);

@@ -6,7 +6,9 @@
 #include <cstring>
 #include <initializer_list>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "cache/digest.h"
 
 namespace cujit::cache {
@@ -39,13 +41,20 @@ absl::Status Unpack(std::string_view bytes, std::initializer_list<uint64_t*> num
 
 std::string UseRow(uint64_t stamp) { return "u" + Pack({stamp}); }
 
+uint64_t NowInMs() { return absl::ToUnixMillis(absl::Now()); }
+
+uint64_t SizeOfValue(std::string_view key, uint64_t weight) {
+  return weight - std::min(weight, LruTable::Weight({std::string(key), ""}));
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<LruTable>> LruTable::Open(const std::string& path,
-                                                         uint64_t budget_bytes) {
+                                                         uint64_t budget_bytes,
+                                                         Summarizer summarize) {
   CUJIT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, Database::Open(path, budget_bytes));
   CUJIT_ASSIGN_OR_RETURN(const auto row, database->Get(Database::kIndex, kTotalsRow));
-  std::unique_ptr<LruTable> table(new LruTable(std::move(database)));
+  std::unique_ptr<LruTable> table(new LruTable(std::move(database), std::move(summarize)));
   if (Totals& t = table->totals_; row) {
     CUJIT_RETURN_IF_ERROR(
         Unpack(*row, {&t.clock, &t.bytes, &t.garbage_bytes, &t.entries, &t.artifacts}));
@@ -65,11 +74,22 @@ bool LruTable::PassesChecksum(std::string_view key, std::string_view data_row) {
          data_row.ends_with(FastHash(data_row.substr(0, data_row.size() - kFastHashSize), key));
 }
 
+absl::StatusOr<std::string_view> LruTable::ReadSlot(std::string_view row, Slot& slot) {
+  constexpr size_t kBeforeFormat3 = 3 * sizeof(uint64_t);
+  constexpr size_t kBeforeSummary = 4 * sizeof(uint64_t);
+  slot.used_at_ms = 0;
+  CUJIT_RETURN_IF_ERROR(row.size() == kBeforeFormat3
+                            ? Unpack(row, {&slot.id, &slot.stamp, &slot.weight})
+                            : Unpack(row.substr(0, kBeforeSummary),
+                                     {&slot.id, &slot.stamp, &slot.weight, &slot.used_at_ms}));
+  return row.substr(std::min(row.size(), kBeforeSummary));
+}
+
 absl::StatusOr<std::optional<LruTable::Slot>> LruTable::FindSlot(std::string_view key) const {
   CUJIT_ASSIGN_OR_RETURN(const auto row, database_->Get(Database::kIndex, SlotRow(key)));
   if (!row) return std::nullopt;
   Slot slot{};
-  CUJIT_RETURN_IF_ERROR(Unpack(*row, {&slot.id, &slot.stamp, &slot.weight}));
+  CUJIT_ASSIGN_OR_RETURN(slot.summary, ReadSlot(*row, slot));
   return slot;
 }
 
@@ -103,6 +123,36 @@ absl::StatusOr<std::vector<std::string>> LruTable::Keys(std::string_view first, 
   return keys;
 }
 
+absl::Status LruTable::Survey(char tag, absl::FunctionRef<void(const Listed&)> visit) const {
+  const char next_tag = static_cast<char>(tag + 1);
+  absl::StatusOr<std::string_view> summary = "";
+  Slot slot{};
+  CUJIT_RETURN_IF_ERROR(
+      database_->Scan(SlotRow({&tag, 1}), SlotRow({&next_tag, 1}),
+                      [&](std::string_view row, std::string_view value) {
+                        summary = ReadSlot(value, slot);
+                        if (summary.ok())
+                          visit({row.substr(1), slot.stamp, slot.used_at_ms, *summary});
+                        return summary.ok();
+                      }));
+  return summary.status();
+}
+
+std::string LruTable::SummaryOf(const Record& record, std::span<const Record> beside) const {
+  if (summarize_ == nullptr) return "";
+  return summarize_(record, [&](std::string_view key) -> uint64_t {
+    if (const auto found = std::ranges::find(beside, key, &Record::key); found != beside.end())
+      return found->value.size();
+    const std::optional<Slot> slot = FindSlot(key).value_or(std::nullopt);
+    return slot ? SizeOfValue(key, slot->weight) : 0;
+  });
+}
+
+absl::StatusOr<std::string> LruTable::Summarize(std::string_view key) const {
+  CUJIT_ASSIGN_OR_RETURN(const std::optional<std::string> value, Read(key));
+  return value ? SummaryOf({std::string(key), *value}, {}) : "";
+}
+
 absl::Status LruTable::Write(std::span<const Record> records, uint64_t first_stamp) {
   Database::Batch batch(*database_);
   uint64_t next_stamp = first_stamp;
@@ -114,7 +164,11 @@ absl::Status LruTable::Write(std::span<const Record> records, uint64_t first_sta
       continue;
     }
     if (old) Remove(record.key, *old, batch);
-    const Slot slot = {.id = stamp, .stamp = stamp, .weight = Weight(record)};
+    const Slot slot = {.id = stamp,
+                       .stamp = stamp,
+                       .weight = Weight(record),
+                       .used_at_ms = NowInMs(),
+                       .summary = SummaryOf(record, records)};
     batch.Put(Database::kData, Pack({slot.id}), record.value, FastHash(record.value, record.key));
     Place(record.key, slot, batch);
     totals_.bytes += slot.weight;
@@ -131,6 +185,31 @@ absl::Status LruTable::Restamp(const Uses& uses) {
     if (slot) Move(key, *slot, stamp, batch);
   }
   return Commit(batch);
+}
+
+absl::Status LruTable::AddSummaries(std::span<const std::string> keys) {
+  Database::Batch batch(*database_);
+  for (const std::string& key : keys) {
+    CUJIT_ASSIGN_OR_RETURN(std::optional<Slot> slot, FindSlot(key));
+    if (!slot || !slot->summary.empty()) continue;
+    CUJIT_ASSIGN_OR_RETURN(slot->summary, Summarize(key));
+    Place(key, *slot, batch);
+  }
+  return Commit(batch);
+}
+
+absl::StatusOr<uint64_t> LruTable::Erase(std::span<const std::string> keys) {
+  Database::Batch batch(*database_);
+  absl::flat_hash_set<std::string_view> seen;
+  uint64_t bytes = 0;
+  for (const std::string& key : keys) {
+    CUJIT_ASSIGN_OR_RETURN(const std::optional<Slot> slot, FindSlot(key));
+    if (!slot || !seen.insert(key).second) continue;
+    Remove(key, *slot, batch);
+    bytes += SizeOfValue(key, slot->weight);
+  }
+  CUJIT_RETURN_IF_ERROR(Commit(batch));
+  return bytes;
 }
 
 absl::StatusOr<std::vector<std::string>> LruTable::Evict(uint64_t target_bytes) {
@@ -161,7 +240,8 @@ absl::Status LruTable::Collected(uint64_t bytes) {
 }
 
 void LruTable::Place(std::string_view key, const Slot& slot, Database::Batch& batch) {
-  batch.Put(Database::kIndex, SlotRow(key), Pack({slot.id, slot.stamp, slot.weight}));
+  batch.Put(Database::kIndex, SlotRow(key),
+            Pack({slot.id, slot.stamp, slot.weight, slot.used_at_ms}), slot.summary);
   batch.Put(Database::kIndex, UseRow(slot.stamp), key);
   totals_.clock = std::max(totals_.clock, slot.stamp);
   oldest_stamp_ = std::min(oldest_stamp_, slot.stamp);
@@ -171,6 +251,7 @@ void LruTable::Move(std::string_view key, Slot slot, uint64_t stamp, Database::B
   if (stamp <= slot.stamp) return;
   batch.Delete(Database::kIndex, UseRow(slot.stamp));
   slot.stamp = stamp;
+  slot.used_at_ms = NowInMs();
   Place(key, slot, batch);
 }
 

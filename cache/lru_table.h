@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -33,8 +34,21 @@ class LruTable {
   // For each key, when it was last used.
   using Uses = absl::flat_hash_map<std::string, uint64_t>;
 
+  // Gives the few bytes about a record that its index row is to hold. `size_of` gives the size of
+  // another record's value, or 0 if there is none.
+  using Summarizer = std::function<std::string(
+      const Record& record, absl::FunctionRef<uint64_t(std::string_view key)> size_of)>;
+  // A record, as the index has it. What an older format lacks is empty or 0.
+  struct Listed {
+    std::string_view key;
+    uint64_t stamp;
+    uint64_t used_at_ms;
+    std::string_view summary;
+  };
+
   static absl::StatusOr<std::unique_ptr<LruTable>> Open(const std::string& path,
-                                                        uint64_t budget_bytes);
+                                                        uint64_t budget_bytes,
+                                                        Summarizer summarize = nullptr);
 
   // What a record counts for in `Totals::bytes`.
   static uint64_t Weight(const Record& record);
@@ -49,12 +63,21 @@ class LruTable {
   absl::StatusOr<bool> Has(std::string_view key) const;
   // Up to `most` keys with the same tag as `first`, in order, from that one on.
   absl::StatusOr<std::vector<std::string>> Keys(std::string_view first, size_t most) const;
+  // Visits every record with that tag, and reads none of their values.
+  absl::Status Survey(char tag, absl::FunctionRef<void(const Listed&)> visit) const;
+  // For a record that an older format has left without one. Empty if it has gone.
+  absl::StatusOr<std::string> Summarize(std::string_view key) const;
 
   // Stamps the records from `first_stamp` up. A stamp is never used twice. An artifact or manifest
   // that is already there is only restamped, since its key names its content.
   absl::Status Write(std::span<const Record> records, uint64_t first_stamp);
 
   absl::Status Restamp(const Uses& uses);
+  // Gives those of the records that lack a summary theirs.
+  absl::Status AddSummaries(std::span<const std::string> keys);
+
+  // Drops those of the records that are there, and gives the size of their values.
+  absl::StatusOr<uint64_t> Erase(std::span<const std::string> keys);
 
   // Drops the least recently used records until at most `target_bytes` are left; returns their
   // keys.
@@ -72,10 +95,17 @@ class LruTable {
     uint64_t id;
     uint64_t stamp;
     uint64_t weight;
+    uint64_t used_at_ms;
+    std::string summary;
   };
 
-  explicit LruTable(std::unique_ptr<Database> database) : database_(std::move(database)) {}
+  LruTable(std::unique_ptr<Database> database, Summarizer summarize)
+      : database_(std::move(database)), summarize_(std::move(summarize)) {}
 
+  // Sets all but the summary, which it gives.
+  static absl::StatusOr<std::string_view> ReadSlot(std::string_view row, Slot& slot);
+  // `beside` are being written together with it.
+  std::string SummaryOf(const Record& record, std::span<const Record> beside) const;
   absl::StatusOr<std::optional<Slot>> FindSlot(std::string_view key) const;
   void Place(std::string_view key, const Slot& slot, Database::Batch& batch);
   void Move(std::string_view key, Slot slot, uint64_t stamp, Database::Batch& batch);
@@ -84,6 +114,7 @@ class LruTable {
   absl::Status Commit(Database::Batch& batch);
 
   const std::unique_ptr<Database> database_;
+  const Summarizer summarize_;
   Totals totals_;
   // No stamp is lower. Spares each eviction a walk over the deletion marks of the last.
   uint64_t oldest_stamp_ = 0;

@@ -10,7 +10,9 @@ namespace {
 
 constexpr size_t kOverhead = 512;
 
-size_t SizeOf(const Entry& entry) { return entry.outcome.ByteSizeLong() + kOverhead; }
+size_t SizeOf(const Entry& entry) {
+  return entry.outcome.ByteSizeLong() + entry.label.ByteSizeLong() + kOverhead;
+}
 
 }  // namespace
 

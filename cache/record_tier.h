@@ -21,8 +21,6 @@ class RecordTier : public Tier {
   virtual std::vector<Candidate> Candidates(const Key& key) = 0;
   // A manifest or an output.
   virtual std::optional<std::string> ReadRecord(char tag, std::string_view digest) = 0;
-
- protected:
   // Null if it is lost.
   std::shared_ptr<const Manifest> ReadManifest(const std::string& digest);
 };

@@ -32,6 +32,7 @@ constexpr absl::Duration kLongestWaitForPredecessor = absl::Seconds(3);
 // under twice the limit.
 constexpr uint64_t kGarbageToCollect = 8;
 constexpr uint64_t kMostGarbage = 4;
+constexpr size_t kSummariesAtATime = 1000;
 // Holds each table that has been set aside.
 constexpr std::string_view kDamagedFolder = "/damaged";
 constexpr std::string_view kFormatPrefix = "cujit store ";
@@ -50,8 +51,8 @@ absl::Status ClaimFormat(const std::string& folder) {
                        Store::kFormat, ". Upgrade cujit, or use another CUJIT_DIR."));
     }
   }
-  // New, damaged, or of format 1, whose records are upgraded as they are found. Every record is
-  // checked when read, whatever wrote it.
+  // New, damaged, or of an older format, whose records are upgraded as they are found. Every record
+  // is checked when read, whatever wrote it.
   return ReplaceFile(path, absl::StrCat(kFormatPrefix, Store::kFormat, "\n"));
 }
 
@@ -122,7 +123,8 @@ absl::Status Store::OpenTable(Old old) {
   if (error) return absl::ErrnoToStatus(error.value(), "cannot remove " + database);
   mending_since_ = std::chrono::steady_clock::now();
   mending_ = fs::exists(damaged, error);
-  CUJIT_ASSIGN_OR_RETURN(open_table_, LruTable::Open(database, options_.max_bytes));
+  CUJIT_ASSIGN_OR_RETURN(open_table_,
+                         LruTable::Open(database, options_.max_bytes, options_.summarize));
   table_ = open_table_.get();
   const MutexLock uses_lock(uses_mutex_);
   uses_.clear();
@@ -163,11 +165,14 @@ std::optional<std::string> Store::Read(std::string_view key) {
   if (value.ok()) return *std::move(value);
   const uint64_t opening = openings_;
   table_lock.Unlock();
+  NoteFailedRead(value.status(), opening);
+  return std::nullopt;
+}
 
+void Store::NoteFailedRead(const absl::Status& status, uint64_t opening) {
   const MutexLock lock(mutex_);
   ++damaged_reads_;
-  if (opening == openings_) Fail(value.status());
-  return std::nullopt;
+  if (opening == openings_) Fail(status);
 }
 
 std::optional<std::string> Store::Get(std::string_view key) {
@@ -194,16 +199,61 @@ void Store::WhenMended(absl::FunctionRef<void()> read) {
   } while (opening != openings_);
 }
 
-absl::StatusOr<std::vector<std::string>> Store::Keys(std::string_view first, size_t most) {
+absl::Status Store::WithTable(absl::FunctionRef<absl::Status(LruTable&)> use) {
   const MutexLock lock(mutex_);
   while (true) {
     while (mending_ && problem_.ok()) changed_.wait(mutex_);
     if (!problem_.ok())
       return absl::InternalError(absl::StrCat("the store is not in use: ", problem_.message()));
-    absl::StatusOr<std::vector<std::string>> keys = table_->Keys(first, most);
-    if (keys.ok()) return keys;
-    Fail(keys.status());
+    const absl::Status status = use(*table_);
+    if (WorkIsDue()) changed_.notify_all();
+    if (status.ok()) return absl::OkStatus();
+    Fail(status);
   }
+}
+
+absl::StatusOr<std::vector<std::string>> Store::Keys(std::string_view first, size_t most) {
+  absl::StatusOr<std::vector<std::string>> keys;
+  CUJIT_RETURN_IF_ERROR(
+      WithTable([&](LruTable& table) { return (keys = table.Keys(first, most)).status(); }));
+  return keys;
+}
+
+absl::StatusOr<uint64_t> Store::Erase(std::span<const std::string> keys) {
+  absl::StatusOr<uint64_t> bytes;
+  CUJIT_RETURN_IF_ERROR(
+      WithTable([&](LruTable& table) { return (bytes = table.Erase(keys)).status(); }));
+  return bytes;
+}
+
+absl::Status Store::Survey(char tag, absl::FunctionRef<void(const LruTable::Listed&)> visit) {
+  CUJIT_RETURN_IF_ERROR(WithTable([this](LruTable& table) { return table.Restamp(TakeUses()); }));
+  ReaderLock table_lock(table_mutex_);
+  const LruTable* table = open_table_.get();
+  if (table == nullptr) return absl::InternalError("the store is not in use");
+  std::vector<std::string> of_older_format;
+  absl::Status status;
+  status.Update(table->Survey(tag, [&](LruTable::Listed record) {
+    if (!record.summary.empty()) return visit(record);
+    const absl::StatusOr<std::string> summary = table->Summarize(record.key);
+    if (!summary.ok()) return status.Update(summary.status());
+    of_older_format.emplace_back(record.key);
+    record.summary = *summary;
+    visit(record);
+  }));
+  const uint64_t opening = openings_;
+  table_lock.Unlock();
+  if (!status.ok()) {
+    NoteFailedRead(status, opening);
+    return absl::InternalError("the store has met damage, and is being mended. Try again.");
+  }
+  // A few at a time, so that other writes get their turns.
+  for (std::span<const std::string> rest = of_older_format; !rest.empty();) {
+    const auto some = rest.first(std::min(rest.size(), kSummariesAtATime));
+    CUJIT_RETURN_IF_ERROR(WithTable([&](LruTable& open) { return open.AddSummaries(some); }));
+    rest = rest.subspan(some.size());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Store::Write(std::span<const Record> records, uint64_t weight) {
@@ -256,15 +306,13 @@ void Store::Touch(std::string_view key) {
   uses_[key] = ++clock_;
 }
 
-absl::Status Store::WriteUses() {
-  LruTable::Uses uses;
-  {
-    const MutexLock lock(uses_mutex_);
-    uses.swap(uses_);
-    ++period_;
-  }
-  return table_->Restamp(uses);
+LruTable::Uses Store::TakeUses() {
+  const MutexLock lock(uses_mutex_);
+  ++period_;
+  return std::exchange(uses_, {});
 }
+
+absl::Status Store::WriteUses() { return table_->Restamp(TakeUses()); }
 
 absl::Status Store::Clear() {
   const MutexLock lock(mutex_);

@@ -26,11 +26,12 @@ namespace cujit::cache {
 // table is set aside for a new one, into which that thread copies the records that are still whole.
 class Store {
  public:
-  static constexpr int kFormat = 2;
+  static constexpr int kFormat = 3;
 
   struct Options {
     std::string path;
     uint64_t max_bytes = 0;
+    LruTable::Summarizer summarize;
     // Told each key that is evicted.
     std::function<void(std::string_view key)> on_evict = [](std::string_view) {};
     // Told when every record has gone.
@@ -58,9 +59,15 @@ class Store {
   void WhenMended(absl::FunctionRef<void()> read);
   // As in LruTable. It waits until the store is mended, and fails while it is not in use.
   absl::StatusOr<std::vector<std::string>> Keys(std::string_view first, size_t most);
+  // The same holds for this. It has the latest uses, and each record's summary whatever its format.
+  // Reads and writes go on meanwhile, and `visit` must not call the store.
+  absl::Status Survey(char tag, absl::FunctionRef<void(const LruTable::Listed&)> visit);
 
   // Keeps all of the records or none, and says which.
   bool Put(std::span<const Record> records);
+
+  // As in LruTable.
+  absl::StatusOr<uint64_t> Erase(std::span<const std::string> keys);
 
   // Notes a use, in memory. Never waits for the disk.
   void Touch(std::string_view key);
@@ -82,6 +89,10 @@ class Store {
   std::optional<std::string> Read(std::string_view key);
   absl::Status Write(std::span<const Record> records, uint64_t weight)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteFailedRead(const absl::Status& status, uint64_t opening);
+  // Calls `use` once the store is mended, and again if it meets damage.
+  absl::Status WithTable(absl::FunctionRef<absl::Status(LruTable&)> use);
+  LruTable::Uses TakeUses();
   void Reopen(Old old) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Fail(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status MakeRoom(uint64_t incoming_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -197,8 +197,8 @@ TEST(Store, WritesNothingIntoASuccessorAfterItsFolderIsMoved) {
 TEST_F(StoreTest, LeavesANewerFormatUntouched) {
   ASSERT_TRUE(Put(1));
   store.reset();
-  EXPECT_EQ(testing::Slurp(folder / "FORMAT"), "cujit store 2\n");
-  folder.Write("FORMAT", "cujit store 3\n");
+  EXPECT_EQ(testing::Slurp(folder / "FORMAT"), "cujit store 3\n");
+  folder.Write("FORMAT", "cujit store 4\n");
   const auto before = Files();
   Open();
   EXPECT_FALSE(Holds(1));

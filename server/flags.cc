@@ -13,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/flag_values.h"
 #include "base/version.h"
 #include "server/cpus.h"
 
@@ -32,16 +33,6 @@ bool ParseSize(const std::string& text, uint64_t& size) {
   if (!(value >= 0 && value < 0x1p62)) return false;
   size = static_cast<uint64_t>(value);
   return true;
-}
-
-// "90", "10m", "1h30m", "7d", "inf".
-bool ParseTime(const std::string& text, absl::Duration& time) {
-  if (std::string_view days = text; absl::ConsumeSuffix(&days, "d")) {
-    if (!absl::ParseDuration(absl::StrCat(days, "h"), &time)) return false;
-    time *= 24;
-    return days.find_first_not_of("0123456789.") == std::string_view::npos;
-  }
-  return absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time);
 }
 
 // TOML, less the byte order mark that would become part of the first name.
@@ -108,10 +99,11 @@ CLI::Option* AddSize(CLI::App& app, const std::string& name, uint64_t& size,
 void AddTime(CLI::App& app, const std::string& name, absl::Duration& time, const std::string& help,
              absl::Duration zero_means = absl::InfiniteDuration()) {
   const auto parse = [=, &time](const std::string& text) {
-    if (!ParseTime(text, time) || time < absl::ZeroDuration()) {
+    const std::optional<absl::Duration> given = ParseTime(text);
+    if (!given) {
       throw CLI::ValidationError(name, "'" + text + "' is not a time such as 90s, 10m, 7d or inf");
     }
-    if (time == absl::ZeroDuration()) time = zero_means;
+    time = *given == absl::ZeroDuration() ? zero_means : *given;
   };
   WithVariable(app.add_option_function<std::string>(name, parse, help))
       ->type_name("TIME")

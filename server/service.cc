@@ -1,11 +1,11 @@
 #include "server/service.h"
 
 #include <grp.h>
-#include <pwd.h>
 #include <unistd.h>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/flag_values.h"
 #include "base/status.h"
 #include "cache/shared/open.h"
 #include "proto/address.h"
@@ -81,19 +81,6 @@ absl::StatusOr<std::optional<gid_t>> AdmitGroup(const std::string& name,
   return number;
 }
 
-// As api::Peer names a user.
-absl::StatusOr<std::string> UserNamed(const std::string& name) {
-  if (name == "token" || name.starts_with("cert:")) return name;
-  uid_t number = 0;
-  if (const passwd* found = getpwnam(name.c_str())) {
-    number = found->pw_uid;
-  } else if (!absl::SimpleAtoi(name, &number)) {
-    return absl::InvalidArgumentError(absl::StrCat("--trust-user: there is no user called ", name,
-                                                   ". Give a name, a number, cert:NAME or token."));
-  }
-  return absl::StrCat("uid:", number);
-}
-
 api::Daemon::Options DaemonOptions(const DaemonFlags& flags, const DaemonFolder& folder) {
   api::Daemon::Options options = {
       .folder = folder.path(),
@@ -151,7 +138,13 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Start(const DaemonFlags& flags
 
   api::Daemon::Options options = DaemonOptions(flags, folder);
   for (const std::string& name : flags.trusted_users) {
-    CUJIT_ASSIGN_OR_RETURN(options.trusted_users.emplace_back(), UserNamed(name));
+    const std::optional<std::string> user = ParseUser(name);
+    if (!user) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--trust-user: there is no user called ", name,
+                       ". Give a name, a number, cert:NAME or token."));
+    }
+    options.trusted_users.push_back(*user);
   }
   for (const std::string& path : flags.seeds) {
     CUJIT_ASSIGN_OR_RETURN(options.seeds.emplace_back(), OpenSeed(path));

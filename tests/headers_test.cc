@@ -344,7 +344,7 @@ TEST_F(Headers, ExplainNamesWhatDiffersFromTheNearestEntryAndCompilesNothing) {
   EXPECT_EQ(run("explain", {"-o", "unwritten"}).status, 0);
   EXPECT_FALSE(fs::exists(files / "unwritten"));
   EXPECT_EQ(run("explain", {"--ftz"}).out,
-            "miss: k.cu by nvrtc\n  option: --ftz: --ftz=true now, none in the cache\n");
+            "miss: k.cu by nvrtc\n  option: --ftz=true now, none in the cache\n");
   EXPECT_TRUE(Contains(run("explain", {"--toolkit", OtherToolkit("conda-13.0.48")}).out,
                        "toolkit: compiler: CUDA 13.0, build "));
   fs::copy_file(files / "k.cu", files / "copy.cu");

@@ -16,13 +16,13 @@ asan)
   programs=(//server:cujitd //client/cli:cujit //server/tools:cujit-worker //client/launcher:cujit-launcher)
   drop_ins=(//client/dropin:libcujit_dropin.so)
   units=(//base/... //cache/... //client/common/... //client/dropin:messages_test //server:cpus_test //server/{engine,files,formats,toolkit}/...)
-  whole=(//tests:{api,caching,cli,engine,headers,lease,link,options}_test //tests:{api,engine,service}_test_local //tests/faults:{input,limits}_test //tests/network:fleet_test //tests/launcher:{launcher,moving}_test)
+  whole=(//tests:{api,caching,cli,engine,entries,headers,lease,link,options}_test //tests:{api,engine,service}_test_local //tests/faults:{input,limits}_test //tests/network:fleet_test //tests/launcher:{launcher,moving,summary}_test)
   ;;
 tsan)
   programs=(//server:cujitd)
   drop_ins=()
   units=(//base:thread_pool_test //server/engine:engine_test)
-  whole=(//tests:{api,engine,lease}_test //tests:engine_test_local //tests:headers_test_local_pch)
+  whole=(//tests:{api,engine,entries,lease}_test //tests:engine_test_local //tests:headers_test_local_pch)
   ;;
 *)
   echo "usage: tools/sanitize.sh asan|tsan [BAZEL_FLAG...]" >&2

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/version.h"
 #include "client/cli/describe.h"
+#include "client/cli/entry_flags.h"
 #include "client/cli/request_flags.h"
 #include "client/launcher/compiler_names.h"
 
@@ -33,9 +34,13 @@ void AddRun(CLI::App& app, Arguments& arguments) {
   sub.usage("cujit run [OPTIONS] -- COMMAND [ARGUMENT...]")
       ->footer("The exit status is the command's.");
   sub.preparse_callback([&](size_t) { arguments.command = Command::kRun; });
-  CLI::Option* summary =
-      sub.add_flag("--summary", arguments.summary,
-                   "At the end, print the compiles, the hits and the seconds saved");
+  CLI::Option* summary = sub.add_flag("--summary", arguments.summary,
+                                      "At the end, print each tool's hits and compiles, the time "
+                                      "saved, and why anything missed or was not served");
+  CLI::Option* trace =
+      sub.add_option("--trace", arguments.trace,
+                     "Write a timeline of every process's compiles and waits, for Perfetto")
+          ->type_name("FILE");
   CLI::Option* record = sub.add_option("--record", arguments.record,
                                        "Save the requests and their headers, for cujit warm")
                             ->type_name("FILE");
@@ -67,6 +72,7 @@ void AddRun(CLI::App& app, Arguments& arguments) {
   sub.add_flag("--print-env", arguments.print_env,
                "Print the variables that do the same, and run nothing")
       ->excludes(summary)
+      ->excludes(trace)
       ->excludes(record)
       ->excludes(export_to);
 }
@@ -74,8 +80,8 @@ void AddRun(CLI::App& app, Arguments& arguments) {
 // Takes the command off the end of `cujit run`'s arguments, so that no word of it is parsed.
 int TakeCommand(int argc, char** argv, Arguments& arguments) {
   if (argc < 2 || std::string_view(argv[1]) != "run") return argc;
-  constexpr std::string_view kWithAValue[] = {"--record", "--export", "--nvrtc", "--only",
-                                              "--skip"};
+  constexpr std::string_view kWithAValue[] = {"--record", "--export", "--trace",
+                                              "--nvrtc",  "--only",   "--skip"};
   int end = 2;
   for (std::string_view word; end < argc && (word = argv[end]).starts_with('-') && word != "--";)
     end += std::ranges::count(kWithAValue, word) > 0 ? 2 : 1;
@@ -188,6 +194,12 @@ void AddCommands(CLI::App& app, Arguments& arguments, bool complete) {
         add_one_input(sub, "FILE",
                       "A file, the digest of an earlier result, or - for standard input");
       });
+  add(Command::kList, "ls", "List what the cache holds for you",
+      [&](CLI::App& sub) { AddList(sub, arguments); });
+  add(Command::kShow, "show", "Show all that is known of some entries",
+      [&](CLI::App& sub) { AddShow(sub, arguments); });
+  add(Command::kRemove, "rm", "Remove the entries that `cujit ls` lists for the same arguments",
+      [&](CLI::App& sub) { AddRemove(sub, arguments); });
   add(Command::kStats, "stats", "Show the daemon's counters");
   add(Command::kClear, "clear", "Empty the cache");
   add(Command::kStart, "start", "Start the daemon, unless it is running");
@@ -238,6 +250,9 @@ void Complete(Arguments& arguments) {
   if (arguments.command == Command::kFetch && arguments.output.empty() && !arguments.json) {
     throw CLI::ValidationError("fetch needs -o OUT");
   }
+  if (arguments.command == Command::kRemove && arguments.list.filter().ByteSizeLong() == 0)
+    throw CLI::ValidationError(
+        "rm needs an ID, or a condition such as --tool. `cujit clear` removes all.");
   const bool compiles =
       arguments.command == Command::kCompile || arguments.command == Command::kExplain;
   if (compiles && arguments.inputs.empty() && arguments.variants.empty())

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "cujit/v1/capabilities.pb.h"
+#include "cujit/v1/entries.pb.h"
 
 namespace cujit::cli {
 
@@ -39,6 +40,9 @@ enum class Command {
   kCanLink,
   kFindLib,
   kInspect,
+  kList,
+  kShow,
+  kRemove,
   kStats,
   kClear,
   kStart,
@@ -77,9 +81,13 @@ struct Arguments {
   Dependencies dependencies;
   // For warm. During the parse of a request, it has the targets of each -gencode.
   std::vector<std::string> archs;
+  // For ls. Its filter is also for show and rm.
+  v1::ListEntriesRequest list;
+  uint32_t limit = 50;
   // For run.
   bool print_env = false;
   bool summary = false;
+  std::optional<std::string> trace;
   std::string record;
   std::optional<std::string> export_to;
   std::string nvrtc;

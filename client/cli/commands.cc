@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "client/cli/compile.h"
 #include "client/cli/doctor.h"
+#include "client/cli/entries.h"
 #include "client/cli/inputs.h"
 #include "client/cli/json.h"
 #include "client/cli/nodes.h"
@@ -60,6 +61,15 @@ class Runner {
         return FindLib();
       case Command::kInspect:
         return Inspect();
+      case Command::kList:
+        return Report(List(client_, arguments_.list, arguments_.limit, call_));
+      case Command::kShow: {
+        v1::ListEntriesRequest request = arguments_.list;
+        request.set_details(true);
+        return Report(List(client_, std::move(request), /*limit=*/0, call_));
+      }
+      case Command::kRemove:
+        return Report(client_.RemoveEntries(arguments_.list.filter(), call_));
       case Command::kStats:
         return Report(client_.GetStats(call_));
       case Command::kClear:

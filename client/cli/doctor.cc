@@ -1,6 +1,5 @@
 #include "client/cli/doctor.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -14,8 +13,9 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/version.h"
+#include "client/cli/display.h"
 #include "client/cli/preload.h"
-#include "client/cli/text.h"
+#include "client/cli/static_program.h"
 
 namespace cujit::cli {
 namespace {
@@ -78,30 +78,7 @@ std::optional<std::string> OutputOf(ProcessSpec spec) {
 // On PATH, or else in CUDA_HOME. Empty if it is in neither.
 std::string Find(std::string_view program) {
   const std::string home = GetEnv("CUDA_HOME");
-  const std::string folders = absl::StrCat(GetEnv("PATH"), ":", home.empty() ? "" : home + "/bin");
-  for (const std::string_view folder : absl::StrSplit(folders, ':', absl::SkipEmpty())) {
-    std::string path = absl::StrCat(folder, "/", program);
-    if (access(path.c_str(), X_OK) == 0) return path;
-  }
-  return "";
-}
-
-// Whether it is an ELF program that no loader starts, so that LD_PRELOAD means nothing to it.
-bool IsStatic(const std::string& path) {
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  const auto read = [&](auto& value, uint64_t offset) {
-    return pread(file.get(), &value, sizeof value, static_cast<off_t>(offset)) == sizeof value;
-  };
-  Elf64_Ehdr header{};
-  if (!read(header, 0) ||
-      std::string_view(reinterpret_cast<char*>(header.e_ident), SELFMAG) != ELFMAG)
-    return false;
-  for (uint64_t i = 0; i < header.e_phnum; ++i) {
-    Elf64_Phdr segment{};
-    if (read(segment, header.e_phoff + i * sizeof segment) && segment.p_type == PT_INTERP)
-      return false;
-  }
-  return true;
+  return FindProgram(program, GetEnv("PATH") + (home.empty() ? "" : ":" + home + "/bin"));
 }
 
 void ExamineDaemon(const v1::GetStatsResponse& stats, DoctorReport& report) {

@@ -16,18 +16,6 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-std::string Quote(std::string_view bytes) {
-  google::protobuf::StringValue text;
-  while (!bytes.empty()) {
-    const size_t valid = utf8_range::SpanStructurallyValid(bytes);
-    text.mutable_value()->append(valid > 0 ? bytes.substr(0, valid) : "\xef\xbf\xbd");
-    bytes.remove_prefix(std::max<size_t>(valid, 1));
-  }
-  std::string json;
-  google::protobuf::json::MessageToJsonString(text, &json).IgnoreError();
-  return json;
-}
-
 std::string Block(char open, const std::vector<std::string>& items, char close,
                   const std::string& indent) {
   if (items.empty()) return {open, close};
@@ -47,12 +35,12 @@ std::string Value(const Message& message, const FieldDescriptor* field, int inde
         indent);
   }
   if (field->cpp_type() == FieldDescriptor::CPPTYPE_STRING) {
-    return Quote(index < 0 ? get.GetString(message, field)
-                           : get.GetRepeatedString(message, field, index));
+    return JsonString(index < 0 ? get.GetString(message, field)
+                                : get.GetRepeatedString(message, field, index));
   }
   std::string text;
   google::protobuf::TextFormat::PrintFieldValueToString(message, field, index, &text);
-  return field->cpp_type() == FieldDescriptor::CPPTYPE_ENUM ? Quote(text) : text;
+  return field->cpp_type() == FieldDescriptor::CPPTYPE_ENUM ? JsonString(text) : text;
 }
 
 std::string Object(const Message& message, const std::string& indent) {
@@ -79,6 +67,18 @@ std::string Object(const Message& message, const std::string& indent) {
 }
 
 }  // namespace
+
+std::string JsonString(std::string_view bytes) {
+  google::protobuf::StringValue text;
+  while (!bytes.empty()) {
+    const size_t valid = utf8_range::SpanStructurallyValid(bytes);
+    text.mutable_value()->append(valid > 0 ? bytes.substr(0, valid) : "\xef\xbf\xbd");
+    bytes.remove_prefix(std::max<size_t>(valid, 1));
+  }
+  std::string json;
+  google::protobuf::json::MessageToJsonString(text, &json).IgnoreError();
+  return json;
+}
 
 std::string ToJson(const Message& message) { return Object(message, "") + "\n"; }
 

@@ -12,6 +12,9 @@ namespace cujit::cli {
 // `binary`. A byte that is not UTF-8 becomes U+FFFD.
 std::string ToJson(const google::protobuf::Message& message);
 
+// With its quotes.
+std::string JsonString(std::string_view bytes);
+
 }  // namespace cujit::cli
 
 #endif  // CUJIT_CLIENT_CLI_JSON_H_

@@ -3,25 +3,23 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
+#include <chrono>
 #include <filesystem>
 #include <iostream>
 #include <map>
-#include <set>
-#include <sstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/daemon_folder.h"
 #include "base/status.h"
 #include "client/cli/child.h"
 #include "client/cli/preload.h"
 #include "client/cli/relay.h"
+#include "client/cli/summary.h"
+#include "client/cli/trace.h"
 #include "client/cli/transfer.h"
 #include "client/common/run_log.h"
 #include "client/common/system.h"
@@ -92,30 +90,6 @@ absl::Status PrintSettings(const Settings& settings) {
   return absl::OkStatus();
 }
 
-std::string Summary(const std::string& log) {
-  std::map<std::string, int> counts;
-  double spent = 0;
-  double saved = 0;
-  std::set<std::string> notes;
-  for (std::string_view line : absl::StrSplit(log, '\n')) {
-    if (absl::ConsumePrefix(&line, "note ")) {
-      notes.insert(absl::StrCat("cujit: ", line, "\n"));
-      continue;
-    }
-    std::string outcome;
-    double microseconds = 0;
-    double saved_microseconds = 0;
-    std::istringstream(std::string(line)) >> outcome >> microseconds >> saved_microseconds;
-    ++counts[outcome];
-    spent += microseconds / 1e6;
-    saved += saved_microseconds / 1e6;
-  }
-  return absl::StrFormat(
-      "%scujit: %d compiled, %d hits, %d joined, %d compiled locally; %.2f s spent, %.2f s saved\n",
-      absl::StrJoin(notes, ""), counts["miss"], counts["hit"], counts["joined"], counts["local"],
-      spent, saved);
-}
-
 // The daemon's folder is the second choice, since it may be cleaned while the command runs.
 absl::StatusOr<std::string> ScratchFolder() {
   if (absl::StatusOr<std::string> temporary = TemporaryFolder("-run"); temporary.ok())
@@ -150,6 +124,29 @@ bool ExportRun(const Client& daemon, const std::string& path, const std::string&
   return report.ok() && report->lost() == 0;
 }
 
+int64_t NowInMicroseconds() {
+  return std::chrono::floor<std::chrono::microseconds>(
+             std::chrono::steady_clock::now().time_since_epoch())
+      .count();
+}
+
+bool NeedsALog(const Arguments& arguments) { return arguments.summary || arguments.trace; }
+
+// For a command that has just ended.
+void ReportRun(const Arguments& arguments, const std::string& log, int64_t start) {
+  const Event run{.outcome = "run",
+                  .name = absl::StrJoin(arguments.inputs, " "),
+                  .start = start,
+                  .spent = NowInMicroseconds() - start,
+                  .process = getpid(),
+                  .program = "cujit run"};
+  const std::vector<Event> events = ReadEvents(ReadFile(log).value_or(""));
+  if (arguments.summary) std::cerr << Summary(events, arguments.inputs[0]);
+  if (!arguments.trace) return;
+  if (const absl::Status written = ReplaceFile(*arguments.trace, Trace(run, events)); !written.ok())
+    std::cerr << "cujit: " << written.message() << "\n";
+}
+
 // For when this process has work of its own to do while the command runs.
 absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& socket) {
   const Supervisor supervisor;
@@ -174,7 +171,7 @@ absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& soc
   // A compile that the program does itself might be missing from the file.
   if (arguments.export_to || recorder != nullptr) setenv("CUJIT_QUEUE_MS", "0", /*replace=*/0);
   const std::string log = scratch + "/log";
-  if (arguments.summary && ReplaceFile(log, "").ok())
+  if (NeedsALog(arguments) && ReplaceFile(log, "").ok())
     setenv(common::kRunLogVariable, log.c_str(), 1);
 
   std::unique_ptr<Relay> relay;
@@ -190,9 +187,10 @@ absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& soc
     CUJIT_ASSIGN_OR_RETURN(
         relay, Relay::Open(path, {.address = named ? "local:" + socket : ""}, recorder.get()));
   }
+  const int64_t start = NowInMicroseconds();
   const int status = supervisor.Run(arguments.inputs);
   relay.reset();
-  if (arguments.summary) std::cerr << Summary(ReadFile(log).value_or(""));
+  if (NeedsALog(arguments)) ReportRun(arguments, log, start);
   if (const absl::Status recorded = recorder == nullptr ? absl::OkStatus() : recorder->Finish();
       !recorded.ok())
     std::cerr << "cujit: " << recorded.message() << "\n";
@@ -217,8 +215,12 @@ absl::Status RunUnderDropIn(const Arguments& arguments) {
   if (!nvrtc.empty()) {
     CUJIT_ASSIGN_OR_RETURN(nvrtc, CheckNvrtc(nvrtc));
   }
-  if (arguments.export_to == "-")
-    return absl::InvalidArgumentError("--export needs a file: standard output is the command's");
+  if (arguments.export_to == "-" || arguments.trace == "-") {
+    return absl::InvalidArgumentError(
+        absl::StrCat(arguments.trace == "-" ? "--trace" : "--export",
+                     " needs a file: standard output is the command's"));
+  }
+  if (arguments.trace) CUJIT_RETURN_IF_ERROR(CheckTracePath(*arguments.trace));
   if (arguments.export_to) CUJIT_RETURN_IF_ERROR(CheckExportPath(*arguments.export_to));
   const absl::StatusOr<Settings> settings = FindSettings(arguments, nvrtc);
   if (arguments.print_env) return settings.ok() ? PrintSettings(*settings) : settings.status();
@@ -231,7 +233,8 @@ absl::Status RunUnderDropIn(const Arguments& arguments) {
   // While this is open the daemon is not idle, however long the program takes to compile anything.
   ucred daemon{};
   const UniqueFd presence = socket.empty() ? UniqueFd() : common::ConnectTo(socket, daemon);
-  if (!socket.empty() && !arguments.summary && arguments.record.empty() && !arguments.export_to) {
+  if (!socket.empty() && !NeedsALog(arguments) && arguments.record.empty() &&
+      !arguments.export_to) {
     // Out of the way of the low numbers that scripts use.
     constexpr int kFirstFreeDescriptor = 100;
     fcntl(presence.get(), F_DUPFD, kFirstFreeDescriptor);

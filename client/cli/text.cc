@@ -7,14 +7,11 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "client/cli/display.h"
+#include "proto/differences.h"
 
 namespace cujit::cli {
 namespace {
-
-std::string Time(double seconds) {
-  if (seconds >= 1) return absl::StrFormat("%.1f s", seconds);
-  return absl::StrFormat("%.*f ms", seconds < 0.01 ? 1 : 0, seconds * 1000);
-}
 
 // The last word of an enum's name: KIND_CUBIN is "cubin".
 std::string Word(std::string_view name) {
@@ -25,11 +22,6 @@ std::string Name(v1::Kind kind) {
   return kind == v1::KIND_NVVM_IR ? "nvvm-ir" : Word(v1::Kind_Name(kind));
 }
 std::string Name(v1::Backend backend) { return Word(v1::Backend_Name(backend)); }
-
-template <typename... Pieces>
-void Row(std::string& out, std::string_view label, const Pieces&... pieces) {
-  absl::StrAppendFormat(&out, "%-13s %s\n", label, absl::StrCat(pieces...));
-}
 
 std::string Describe(const v1::LibraryFile& file) {
   return absl::StrCat(file.path(), " (",
@@ -48,29 +40,15 @@ std::string Counts(const google::protobuf::Message& counts) {
                           });
 }
 
-std::string Describe(const v1::Difference& difference) {
-  const auto value = [](const std::string& text) { return text.empty() ? "none" : text; };
-  switch (difference.reason()) {
-    case v1::MISS_REASON_FIRST_SEEN:
-      return "the cache has nothing with this content or this name";
-    case v1::MISS_REASON_NOT_KEPT:
-      return "it was compiled before, but " + difference.name();
-    case v1::MISS_REASON_EARLIER_STEP:
-      return "it needs the output of a step that misses";
-    default:
-      break;
-  }
-  const std::string kind = Word(v1::MissReason_Name(difference.reason()));
-  if (difference.name().empty())
-    return absl::StrCat(kind, ": another user's entry has one that this request lacks");
-  return absl::StrCat(kind, ": ", difference.name(), ": ", value(difference.requested()), " now, ",
-                      difference.other_user() ? "something else in another user's entry"
-                                              : value(difference.cached()) + " in the cache");
-}
-
 // The steps towards a fatbin look alike without their targets.
 std::string ArchIfSeveral(const v1::Step& step, const v1::Step& last) {
   return last.output() == v1::KIND_FATBIN && !step.arch().empty() ? " for " + step.arch() : "";
+}
+
+// Such as "k.cu by nvrtc".
+std::string NameOf(const v1::Step& step, const v1::Step& last) {
+  return absl::StrCat(Printable(absl::StrJoin(step.inputs(), ", ")), " by ", Name(step.backend()),
+                      ArchIfSeveral(step, last));
 }
 
 void AppendToolkit(const v1::Toolkit& toolkit, std::string& out) {
@@ -90,20 +68,18 @@ void AppendToolkit(const v1::Toolkit& toolkit, std::string& out) {
 
 }  // namespace
 
-std::string Size(uint64_t bytes) {
-  if (bytes < 1024) return absl::StrCat(bytes, " B");
-  double value = static_cast<double>(bytes) / 1024;
-  const char* unit = "KMGT";
-  for (; value >= 1024 && unit[1] != '\0'; ++unit) value /= 1024;
-  return absl::StrFormat("%.1f %ciB", value, *unit);
-}
-
 std::string ToText(const v1::CompileResponse& reply) {
   if (!reply.success()) return "";
   std::string out =
       absl::StrCat(Word(v1::CacheOutcome_Name(reply.cache())), ": ", Size(reply.size()), " ",
                    Name(reply.kind()), " in ", Time(reply.timings().total_seconds()),
                    reply.stored() ? "" : ", not cached", ", digest ", reply.digest(), "\n");
+  for (const v1::Step& step : reply.steps()) {
+    const std::string which =
+        reply.steps_size() == 1 ? "" : absl::StrCat(NameOf(step, *reply.steps().rbegin()), ": ");
+    for (const std::string& reason : step.miss_reasons())
+      absl::StrAppend(&out, "  ", which, Printable(reason), "\n");
+  }
   for (const v1::LoweredName& name : reply.lowered_names())
     absl::StrAppend(&out, name.expression(), " = ",
                     name.symbol().empty() ? "(pruned)" : name.symbol(), "\n");
@@ -133,13 +109,13 @@ std::string ToText(const v1::ExplainResponse& reply) {
   std::string out;
   for (const v1::ExplainedStep& explained : reply.steps()) {
     const v1::Step& step = explained.step();
-    absl::StrAppend(
-        &out, Word(v1::CacheOutcome_Name(step.cache())), ": ", absl::StrJoin(step.inputs(), ", "),
-        " by ", Name(step.backend()), ArchIfSeveral(step, reply.steps().rbegin()->step()),
-        step.cache() == v1::CACHE_OUTCOME_HIT && step.digest().empty() ? ", which rejects it\n"
-                                                                       : "\n");
+    absl::StrAppend(&out, Word(v1::CacheOutcome_Name(step.cache())), ": ",
+                    NameOf(step, reply.steps().rbegin()->step()),
+                    step.cache() == v1::CACHE_OUTCOME_HIT && step.digest().empty()
+                        ? ", which rejects it\n"
+                        : "\n");
     for (const v1::Difference& difference : explained.differences())
-      absl::StrAppend(&out, "  ", Describe(difference), "\n");
+      absl::StrAppend(&out, "  ", Printable(InWords(difference)), "\n");
   }
   return out;
 }

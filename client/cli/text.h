@@ -12,9 +12,6 @@ namespace cujit::cli {
 
 // Replies as people read them. Scripts should use --json.
 
-// Such as "1.5 MiB".
-std::string Size(uint64_t bytes);
-
 std::string ToText(const v1::CompileResponse& reply);
 std::string ToText(const v1::Kernel& kernel);
 std::string ToText(const v1::PutArtifactResponse& reply);

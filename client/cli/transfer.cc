@@ -13,8 +13,9 @@
 #include "cache/export/reader.h"
 #include "cache/export/writer.h"
 #include "client/cli/arguments.h"
+#include "client/cli/display.h"
+#include "client/cli/output_path.h"
 #include "client/cli/progress.h"
-#include "client/cli/text.h"
 
 namespace cujit::cli {
 namespace {
@@ -152,21 +153,7 @@ class Sender {
 }  // namespace
 
 absl::Status CheckExportPath(const std::string& path) {
-  std::error_code ignored;
-  const std::filesystem::path absolute = std::filesystem::absolute(path, ignored);
-  const std::filesystem::file_status there = std::filesystem::status(path, ignored);
-  if (path.empty() || std::filesystem::is_directory(there))
-    return absl::InvalidArgumentError("an export needs the name of a file, not '" + path + "'");
-  if (std::filesystem::exists(there) && !std::filesystem::is_regular_file(there))
-    return absl::OkStatus();
-  if (access(absolute.parent_path().c_str(), W_OK) != 0)
-    return absl::InvalidArgumentError(ErrnoError("cannot write " + path).message());
-  std::string start(cache::export_format::kFirstWords.size(), '\0');
-  const UniqueFd old(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (FileStamp::Of(path).size > 0 && (read(old.get(), start.data(), start.size()) < 0 ||
-                                       start != cache::export_format::kFirstWords))
-    return absl::InvalidArgumentError(path + " is not an export, and would be overwritten");
-  return absl::OkStatus();
+  return CheckOutputPath(path, "an export", cache::export_format::kFirstWords);
 }
 
 absl::StatusOr<ExportReport> Export(const Client& client, const std::string& path,

@@ -148,6 +148,18 @@ absl::StatusOr<v1::GetStatsResponse> Client::GetStats(const CallOptions& call) c
   CUJIT_RETURN_CALL(get_stats, v1::GetStatsRequest(), nullptr);
 }
 
+absl::StatusOr<v1::ListEntriesResponse> Client::ListEntries(v1::ListEntriesRequest request,
+                                                            const CallOptions& call) const {
+  CUJIT_RETURN_CALL(list_entries, std::move(request), nullptr);
+}
+
+absl::StatusOr<v1::RemoveEntriesResponse> Client::RemoveEntries(v1::EntryFilter filter,
+                                                                const CallOptions& call) const {
+  v1::RemoveEntriesRequest request;
+  *request.mutable_filter() = std::move(filter);
+  CUJIT_RETURN_CALL(remove_entries, std::move(request), nullptr);
+}
+
 absl::StatusOr<v1::StartRunResponse> Client::StartRun(const CallOptions& call) const {
   CUJIT_RETURN_CALL(start_run, v1::StartRunRequest(), nullptr);
 }

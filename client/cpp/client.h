@@ -14,6 +14,7 @@
 #include "cujit/v1/artifacts.pb.h"
 #include "cujit/v1/capabilities.pb.h"
 #include "cujit/v1/daemon.pb.h"
+#include "cujit/v1/entries.pb.h"
 #include "cujit/v1/transfer.pb.h"
 
 namespace cujit {
@@ -71,6 +72,10 @@ class Client {
   absl::StatusOr<v1::InspectResponse> Inspect(v1::InspectRequest request,
                                               const CallOptions& call = {}) const;
   absl::StatusOr<v1::GetStatsResponse> GetStats(const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListEntriesResponse> ListEntries(v1::ListEntriesRequest request = {},
+                                                      const CallOptions& call = {}) const;
+  absl::StatusOr<v1::RemoveEntriesResponse> RemoveEntries(v1::EntryFilter filter,
+                                                          const CallOptions& call = {}) const;
   absl::StatusOr<v1::StartRunResponse> StartRun(const CallOptions& call = {}) const;
   absl::StatusOr<v1::ExportCacheResponse> ExportCache(v1::ExportCacheRequest request,
                                                       const CallOptions& call = {}) const;

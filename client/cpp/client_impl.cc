@@ -1,5 +1,7 @@
 #include "client/cpp/client_impl.h"
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "client/common/run_log.h"
@@ -171,8 +173,18 @@ void Client::Impl::InBackground(v1::Priority priority, CallOptions call, std::st
 }
 
 void Client::Impl::Log(const v1::CompileResponse& reply, absl::Duration spent) const {
-  common::LogCompile(run_log_, common::OutcomeWord(reply.cache()), absl::ToDoubleSeconds(spent),
-                     reply.timings().compile_seconds());
+  if (run_log_.empty() || reply.steps().empty()) return;
+  const std::string tool = absl::AsciiStrToLower(
+      absl::StripPrefix(v1::Backend_Name(reply.steps(0).backend()), "BACKEND_"));
+  common::RunEvent event{.outcome = common::OutcomeWord(reply.cache()),
+                         .tool = tool,
+                         .name = reply.name(),
+                         .seconds = absl::ToDoubleSeconds(spent),
+                         .seconds_without = reply.timings().compile_seconds(),
+                         .queue_seconds = reply.timings().queue_seconds()};
+  for (const v1::Step& step : reply.steps())
+    std::ranges::copy(step.miss_reasons(), std::back_inserter(event.miss_reasons));
+  common::LogEvent(run_log_, event);
 }
 
 // The recorder sees the headers as it passes the request on, which is now a hit.

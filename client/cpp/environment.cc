@@ -5,8 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "absl/strings/str_split.h"
-#include "base/files.h"
+#include "base/process.h"
 
 namespace cujit {
 namespace {
@@ -15,16 +14,10 @@ namespace fs = std::filesystem;
 
 // Containers often put an environment's bin folder on PATH without activating it.
 std::string EnvironmentOnPath() {
-  const std::string path = GetEnv("PATH");
-  for (const std::string_view folder : absl::StrSplit(path, ':')) {
-    const fs::path python = fs::path(folder) / "python3";
-    if (!python.is_absolute() || access(python.c_str(), X_OK) != 0) continue;
-    const fs::path prefix = python.parent_path().parent_path();
-    const bool is_environment = access((prefix / "pyvenv.cfg").c_str(), F_OK) == 0 ||
-                                access((prefix / "conda-meta").c_str(), F_OK) == 0;
-    return is_environment ? prefix : "";
-  }
-  return "";
+  const fs::path prefix = fs::path(FindProgram("python3")).parent_path().parent_path();
+  const bool is_environment = access((prefix / "pyvenv.cfg").c_str(), F_OK) == 0 ||
+                              access((prefix / "conda-meta").c_str(), F_OK) == 0;
+  return is_environment ? prefix : "";
 }
 
 }  // namespace

@@ -112,6 +112,8 @@ class Grpc : public Transport {
       CUJIT_FORWARD(compiler_, Inspect, inspect)
       CUJIT_FORWARD(compiler_, GetStats, get_stats)
       CUJIT_FORWARD(compiler_, ReportFallbacks, report_fallbacks)
+      CUJIT_FORWARD(compiler_, ListEntries, list_entries)
+      CUJIT_FORWARD(compiler_, RemoveEntries, remove_entries)
       CUJIT_FORWARD(compiler_, StartRun, start_run)
       CUJIT_FORWARD(compiler_, ExportCache, export_cache)
       CUJIT_FORWARD(compiler_, ImportCache, import_cache)

@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <new>
 
+#include "client/common/run_log.h"
 #include "client/common/system.h"
 #include "client/dropin/patch.h"
+#include "client/dropin/serve.h"
 #include "client/dropin/settings.h"
 #include "client/dropin/tools.h"
 
@@ -55,9 +57,19 @@ void Attach(const link_map& map) {
   Settings::Get();
   for (const Tool* tool : {&Nvrtc(), &NvJitLink(), &Nvvm()}) {
     const int major = MajorOf(*tool, object->Soname());
-    if (std::ranges::count(tool->majors, major) == 0) continue;
-    if (tool == &Nvrtc() && GiveWayToNamedNvrtc(map, *object, major)) return;
-    if (IsChosen(*tool)) Library::Attach(*tool, map);
+    if (major == 0) continue;
+    const bool is_known = std::ranges::count(tool->majors, major) > 0;
+    if (is_known && tool == &Nvrtc() && GiveWayToNamedNvrtc(map, *object, major)) return;
+    if (!IsChosen(*tool)) {
+      LogEvent(common::kDeclined, *tool, kLeftOut);
+    } else if (is_known && Library::Attach(*tool, map)) {
+      LogEvent(common::kLoaded, *tool);
+    } else {
+      LogEvent(common::kDeclined, *tool,
+               std::string(is_known ? "cujit cannot attach to "
+                                    : "cujit does not know the release of ") +
+                   map.l_name);
+    }
   }
 }
 

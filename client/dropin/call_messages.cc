@@ -1,7 +1,5 @@
 #include "client/dropin/call_messages.h"
 
-#include <bit>
-
 #include "client/dropin/wire.h"
 
 namespace cujit::dropin {
@@ -56,9 +54,7 @@ std::string EncodeCalls(std::string_view tool, const std::vector<std::string>& o
 
 CallsReply DecodeCallsReply(std::string_view reply) {
   const Reader outcome = FieldOf(reply, /*outcome*/ 1);
-  CallsReply decoded{
-      .provenance = {FieldOf(reply, /*cache*/ 2).number(),
-                     std::bit_cast<double>(FieldOf(outcome.bytes(), /*seconds*/ 5).number())}};
+  CallsReply decoded{.provenance = DecodeProvenance(reply)};
   Reader reader(outcome.bytes());
   while (reader.Next()) {
     if (reader.field() != /*outputs*/ 4) continue;

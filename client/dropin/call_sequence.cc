@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "base/kernel_names.h"
 #include "client/common/system.h"
-#include "client/dropin/serve.h"
 #include "client/dropin/settings.h"
 
 namespace cujit::dropin {
@@ -79,34 +79,38 @@ int CallSequence::CatchUp() {
   int code = real_ == nullptr ? api_.create(library_, &real_, options_) : 0;
   for (; IsBehind(); ++made_) {
     std::optional<LocalCompile> timed;
-    if (calls_[made_].function == LibraryCall::kFinish) timed.emplace();
+    if (calls_[made_].function == LibraryCall::kFinish) {
+      Unserved why = unserved_.value_or(Unserved());
+      why.repeats = made_ < answered_;
+      timed.emplace(library_, std::move(why),
+                    std::string(ChosenFileName(calls_.front().name.value_or(""))));
+    }
     code = api_.make(library_, real_, calls_[made_]);
   }
   return code;
 }
 
 void* CallSequence::TakeOver() {
-  if (!std::exchange(taken_over_, true)) CountFallback(kUnusualCall);
+  if (!unserved_) unserved_ = Refuse({kUnusualCall});
   CatchUp();
   return real_;
 }
 
-Fallback CallSequence::WhyNotAsk() const {
-  if (library_.HasOwnEnvironment()) return kEnvironment;
-  if (AnyOption(options_, AsksForTimes)) return kFlags;
-  return calls_.size() - made_ > kMostCallsBehind ? kUnusualCall : kNoFallback;
+Refusal CallSequence::WhyNotAsk() const {
+  if (Refusal refusal = library_.CheckEnvironment(); refusal.reason != kNoFallback) return refusal;
+  if (AnyOption(options_, AsksForTimes)) return {kFlags, "-time asks for timings"};
+  if (calls_.size() - made_ <= kMostCallsBehind) return {};
+  return {kUnusualCall, "it has over " + std::to_string(kMostCallsBehind) + " inputs"};
 }
 
-bool CallSequence::AskDaemon() {
+std::optional<Unserved> CallSequence::AskDaemon() {
   std::optional<LibraryState> finished = std::exchange(finished_, std::nullopt);
   if (finished && calls_.back().function == LibraryCall::kFinish) {
     state_ = *std::move(finished);
-    return true;
+    return std::nullopt;
   }
-  if (const Fallback reason = WhyNotAsk()) {
-    CountFallback(reason);
-    return false;
-  }
+  if (Refusal refusal = WhyNotAsk(); refusal.reason != kNoFallback)
+    return Refuse(std::move(refusal));
   const bool records_places =
       AnyOption(options_, AsksForPlaces) || AnyOption(calls_.back().options, AsksForPlaces);
   const std::string here = records_places ? common::WorkingDirectory() : "";
@@ -119,18 +123,21 @@ bool CallSequence::AskDaemon() {
   };
   return Serve(
       {.request = EncodeCalls(library_.tool().name, options_, calls_, ContextOf(library_, here)),
-       .library = library_.path(),
+       .library = library_,
        .take = std::ref(take),
        .roots = [] { return common::RootsOf("", {}); }});
 }
 
 int CallSequence::Make(LibraryCall call, bool is_quick) {
   if (!calls_.empty() && calls_.back().function == LibraryCall::kFinish) TakeOver();
-  const bool goes_to_daemon = !taken_over_ && (!is_quick || IsBehind());
+  const bool goes_to_daemon = !unserved_ && (!is_quick || IsBehind());
   calls_.push_back(std::move(call));
   if (goes_to_daemon) {
-    if (AskDaemon()) return state_.result_code;
-    taken_over_ = true;
+    unserved_ = AskDaemon();
+    if (!unserved_) {
+      answered_ = calls_.size();
+      return state_.result_code;
+    }
   }
   return CatchUp();
 }

@@ -3,6 +3,7 @@
 
 #include "client/dropin/call_messages.h"
 #include "client/dropin/handle.h"
+#include "client/dropin/serve.h"
 
 namespace cujit::dropin {
 
@@ -43,9 +44,9 @@ class CallSequence : public Handle {
   bool IsBehind() const { return made_ < calls_.size(); }
   // Gives the result of the last call.
   int CatchUp();
-  // Whether `state_` is now that after the last call. If not, the reason has been counted.
-  bool AskDaemon();
-  Fallback WhyNotAsk() const;
+  // As Serve. With nothing, `state_` is now that after the last call.
+  std::optional<Unserved> AskDaemon();
+  Refusal WhyNotAsk() const;
   // Null unless the daemon's state stands and has what that function gives.
   const LibraryOutput* OutputFor(std::string_view function) const;
   // For a getter, which changes nothing: the real library may answer it without taking over.
@@ -60,7 +61,10 @@ class CallSequence : public Handle {
   // How many of them it has made.
   size_t made_ = 0;
   void* real_ = nullptr;
-  bool taken_over_ = false;
+  // Set once the real library has taken over.
+  std::optional<Unserved> unserved_;
+  // How many of the calls the daemon has answered.
+  size_t answered_ = 0;
   LibraryState state_;
   // What finishing now would lead to, if the daemon has said.
   std::optional<LibraryState> finished_;

@@ -61,7 +61,7 @@ Failure OfStatus(const Response& response) {
   switch (response.failure_code) {
     case kInvalidArgument:
       // A flag that the daemon will not take is no fault, but a daemon that is too old is.
-      return {kFlags, message.find("does not know") == std::string::npos ? "" : message};
+      return {kFlags, message, message.find("does not know") == std::string::npos};
     case kResourceExhausted:
       return {kOverloaded, message};
     case kFailedPrecondition:

@@ -26,8 +26,10 @@ struct Exchange {
 
 struct Failure {
   Fallback reason = kNoFallback;
-  // For the user, if it is something they would want to mend.
+  // What has happened, in words, if there are any.
   std::string message;
+  // It is in the nature of the request, so the user has nothing to mend.
+  bool is_routine = false;
 };
 
 // It starts the user's own daemon again if that has gone.

@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "client/common/run_log.h"
 #include "client/dropin/handle.h"
 #include "client/dropin/library.h"
 #include "client/dropin/serve.h"
@@ -67,6 +68,7 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] Decision cujit_dispatch(
   try {
     if (function.handler == nullptr) {
       CountUndocumented(function.name);
+      LogEvent(common::kDeclined, function.library.tool(), Refusal{kUndocumented}.InWords());
       // This one, which cuDNN calls, only creates a program of the real library's.
       if (function.name.starts_with("__") && function.name != "__nvrtcCPEx")
         function.library.has_shared_private_functions = true;

@@ -38,9 +38,9 @@ constexpr std::string_view kCaller = "\x50\xff\xd2\x59\xc3"sv;
 
 }  // namespace
 
-void Library::Attach(const Tool& tool, const link_map& map) {
+bool Library::Attach(const Tool& tool, const link_map& map) {
   const std::optional<LoadedObject> object = LoadedObject::Of(map);
-  if (!object || object->BuildId().empty()) return;
+  if (!object || object->BuildId().empty()) return false;
   const std::string folder = map.l_name[0] == '/' ? "" : common::RealPath(".") + "/";
   Library& library = *new Library(tool, folder + map.l_name, object->BuildId());
   library.earlier_ = std::exchange(last_attached, &library);
@@ -62,16 +62,18 @@ void Library::Attach(const Tool& tool, const link_map& map) {
     patch.Redirect(*symbol, stub);
   }
   library.caller_inside_ = patch.AddCode(kCaller);
-  patch.Apply();
+  return patch.Apply();
 }
 
 void* Library::OpenAsItWould(const char* name) const {
   return At<void*(const char*, int, decltype(&dlopen))>(caller_inside_)(name, RTLD_NOW, dlopen);
 }
 
-bool Library::HasOwnEnvironment() const {
-  return std::ranges::any_of(tool_.variables,
-                             [](const char* name) { return !common::Variable(name).empty(); });
+Refusal Library::CheckEnvironment() const {
+  for (const char* name : tool_.variables) {
+    if (!common::Variable(name).empty()) return {kEnvironment, std::string(name) + " is set"};
+  }
+  return {};
 }
 
 }  // namespace cujit::dropin

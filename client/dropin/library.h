@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "client/dropin/refusal.h"
+
 // What the three compiler libraries have in common: each of their functions leads first to a
 // handler, which answers the call or lets it go on to the real function.
 namespace cujit::dropin {
@@ -74,8 +76,9 @@ struct Tool {
 // One compiler library that the program has loaded. It is never destroyed. Thread-safe.
 class Library {
  public:
-  // Stands before the library's functions, unless it cannot. The loader's lock must be held.
-  static void Attach(const Tool& tool, const link_map& map);
+  // Stands before the library's functions, and says whether it could. The loader's lock must be
+  // held.
+  static bool Attach(const Tool& tool, const link_map& map);
 
   const Tool& tool() const { return tool_; }
   const std::string& path() const { return path_; }
@@ -90,8 +93,8 @@ class Library {
   // dlopen, with the search path that the library's own call would have.
   void* OpenAsItWould(const char* name) const;
 
-  // Whether one of the tool's variables is set.
-  bool HasOwnEnvironment() const;
+  // Has a reason if one of the tool's variables is set.
+  Refusal CheckEnvironment() const;
   // The program may have been given private functions, which would not know the drop-in's handles.
   std::atomic<bool> has_shared_private_functions = false;
   // Whatever the tool has found out about this library, once, and needs again.

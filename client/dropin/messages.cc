@@ -28,6 +28,14 @@ void WriteInput(Writer& out, const CompileCall& call) {
     out.Bytes(/*name_expressions*/ 6, expression);
 }
 
+std::vector<std::string> AllOf(std::string_view message, uint32_t field) {
+  std::vector<std::string> values;
+  for (Reader reader(message); reader.Next();) {
+    if (reader.field() == field) values.emplace_back(reader.bytes());
+  }
+  return values;
+}
+
 }  // namespace
 
 void WriteFile(Writer& out, uint32_t field, const common::DiskFile& file) {
@@ -193,9 +201,15 @@ std::optional<Compiled> DecodeCompiled(std::string_view reply) {
       case /*timings*/ 12:
         compiled.provenance.compile_seconds =
             std::bit_cast<double>(FieldOf(reader.bytes(), /*compile_seconds*/ 3).number());
+        compiled.provenance.queue_seconds =
+            std::bit_cast<double>(FieldOf(reader.bytes(), /*queue_seconds*/ 2).number());
         break;
       case /*steps*/ 13:
         result_code = FieldOf(reader.bytes(), /*result_code*/ 5).number();
+        compiled.provenance.miss_reasons = AllOf(reader.bytes(), /*miss_reasons*/ 10);
+        break;
+      case /*name*/ 19:
+        compiled.provenance.name = reader.bytes();
         break;
       case /*compiler_verdict*/ 15:
         compiler_verdict = reader.number() != 0;
@@ -213,6 +227,16 @@ std::optional<Compiled> DecodeCompiled(std::string_view reply) {
   if (!reader.ok() || !success || binary.empty()) return std::nullopt;
   (kind == kPtx ? compiled.ptx : kind == kLtoIr ? compiled.ltoir : compiled.cubin) = binary;
   return compiled;
+}
+
+Provenance DecodeProvenance(std::string_view looked_up) {
+  const Reader outcome = FieldOf(looked_up, /*outcome*/ 1);
+  return {
+      .cache_outcome = FieldOf(looked_up, /*cache*/ 2).number(),
+      .compile_seconds = std::bit_cast<double>(FieldOf(outcome.bytes(), /*seconds*/ 5).number()),
+      .queue_seconds = std::bit_cast<double>(FieldOf(looked_up, /*queue_seconds*/ 7).number()),
+      .name = std::string(FieldOf(looked_up, /*name*/ 5).bytes()),
+      .miss_reasons = AllOf(looked_up, /*miss_reasons*/ 6)};
 }
 
 bool ToolIsAbsent(std::string_view lease) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "client/common/disk.h"
+#include "client/dropin/refusal.h"
 #include "client/dropin/wire.h"
 
 // The few messages of proto/cujit/v1/local.proto that the drop-in needs. messages_test holds them
@@ -26,6 +27,10 @@ struct Source {
 struct Provenance {
   uint64_t cache_outcome = 0;
   double compile_seconds = 0;
+  // As in cujit.v1.LookUpResult.
+  double queue_seconds = 0;
+  std::string name;
+  std::vector<std::string> miss_reasons;
 };
 
 // What NVRTC gave, with no terminating NULs.
@@ -44,26 +49,6 @@ struct Compiled {
 struct NvrtcDetails {
   std::string version;
   std::string builtins_build_id;
-};
-
-// The field numbers of cujit.v1.Fallbacks.
-enum Fallback {
-  kNoFallback,
-  kDaemonAbsent,
-  kDaemonFrozen,
-  kOverloaded,
-  kNoToolkit,
-  kCompileFailed,
-  kFlags,
-  kEnvironment,
-  kUnusualCall,
-  kRefusedPath,
-  kUndocumented,
-  kNotACompile,
-  kUntraced,
-  kTimeMacro,
-  kFilesChanged,
-  kFallbackCount
 };
 
 // What every request for work has.
@@ -118,6 +103,8 @@ std::optional<std::string> EncodeAnswer(std::string_view query, common::Disk& di
 
 // Nothing unless the CompileResponse is a success, or a compile error that is NVRTC's own verdict.
 std::optional<Compiled> DecodeCompiled(std::string_view reply);
+// Of a LookUpResult.
+Provenance DecodeProvenance(std::string_view looked_up);
 // Whether a Lease says that the daemon lacks the library.
 bool ToolIsAbsent(std::string_view lease);
 

@@ -103,7 +103,7 @@ Reply AddFile(const Function& function, void* handle, uint32_t type, const char*
 Reply Complete(const Function& function, void* handle) {
   if (auto* link = Handle::As<CallSequence>(handle))
     return link->Make({LibraryCall::kFinish}, /*is_quick=*/false);
-  const LocalCompile timed;
+  const LocalCompile timed(function.library);
   return function.library.Call(function.name, handle);
 }
 

@@ -69,7 +69,7 @@ Reply AddName(const Function& /*function*/, void* handle, const char* expression
 
 Reply Compile(const Function& function, void* handle, int count, const char* const* flags) {
   if (Program* program = Handle::As<Program>(handle)) return program->Compile(count, flags);
-  const LocalCompile timed;
+  const LocalCompile timed(function.library);
   return function.library.Call(function.name, handle, count, flags);
 }
 

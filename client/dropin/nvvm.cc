@@ -60,7 +60,7 @@ Reply VerifyOrCompile(const Function& function, void* handle, int count,
                          /*is_quick=*/!compiles);
   }
   if (!compiles) return std::nullopt;
-  const LocalCompile timed;
+  const LocalCompile timed(function.library);
   return function.library.Call(function.name, handle, count, options);
 }
 

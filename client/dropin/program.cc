@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
+#include "base/kernel_names.h"
 #include "client/common/system.h"
 #include "client/dropin/loaded_object.h"
-#include "client/dropin/serve.h"
 #include "client/dropin/settings.h"
 
 namespace cujit::dropin {
@@ -53,7 +53,7 @@ void* Program::TakeOver() {
     library_.Call("nvrtcAddNameExpression", real_, expression.c_str());
   if (compiled_) {
     CountFallback(kUnusualCall);
-    CompileLocally(static_cast<int>(flags_.size()), Pointers(flags_).data());
+    CompileLocally({.repeats = true}, static_cast<int>(flags_.size()), Pointers(flags_).data());
   }
   return real_;
 }
@@ -64,22 +64,21 @@ bool Program::AddName(const char* expression) {
   return true;
 }
 
-int Program::CompileLocally(int count, const char* const* flags) {
-  const LocalCompile timed;
+int Program::CompileLocally(Unserved why, int count, const char* const* flags) {
+  const std::string_view file = ChosenFileName(source_.name);
+  const LocalCompile timed(library_, std::move(why),
+                           file.empty() ? FirstKernelIn(source_.text) : std::string(file));
   return library_.Call("nvrtcCompileProgram", real_, count, flags);
 }
 
-bool Program::CompileInDaemon(const std::vector<std::string_view>& flags) {
+std::optional<Unserved> Program::CompileInDaemon(const std::vector<std::string_view>& flags) {
   const NvrtcDetails* details = DetailsOf(library_);
   const std::string here = common::WorkingDirectory();
-  if (const Fallback reason = library_.HasOwnEnvironment()  ? kEnvironment
-                              : details == nullptr          ? kNoToolkit
-                              : NamesAbsentPchFolder(flags) ? kFlags
-                              : here.empty()                ? kRefusedPath
-                                                            : kNoFallback) {
-    CountFallback(reason);
-    return false;
-  }
+  if (Refusal refusal = library_.CheckEnvironment(); refusal.reason != kNoFallback)
+    return Refuse(std::move(refusal));
+  if (details == nullptr) return Refuse({kNoToolkit, "its libnvrtc-builtins cannot be loaded"});
+  if (NamesAbsentPchFolder(flags)) return Refuse({kFlags, "--pch-dir names no folder"});
+  if (here.empty()) return Refuse({kRefusedPath, "the working directory has gone"});
   const auto take = [&](std::string_view reply) {
     compiled_ = DecodeCompiled(reply);
     if (compiled_ && !compiled_->failed &&
@@ -92,20 +91,21 @@ bool Program::CompileInDaemon(const std::vector<std::string_view>& flags) {
                                           .flags = flags,
                                           .details = *details,
                                           .context = ContextOf(library_, here)}),
-                .library = library_.path(),
+                .library = library_,
                 .take = std::ref(take),
                 .roots = [&] { return common::RootsOf(source_.name, flags); }});
 }
 
 int Program::Compile(int count, const char* const* flags) {
-  if (real_ != nullptr || compiled_ || !IsWhole(flags, count)) {
-    CountFallback(kUnusualCall);
-  } else if (CompileInDaemon({flags, flags + count})) {
+  std::optional<Unserved> unserved = real_ != nullptr || compiled_ || !IsWhole(flags, count)
+                                         ? Refuse({kUnusualCall})
+                                         : CompileInDaemon({flags, flags + count});
+  if (!unserved) {
     flags_.assign(flags, flags + count);
     return compiled_->failed ? NVRTC_ERROR_COMPILATION : NVRTC_SUCCESS;
   }
   TakeOver();
-  return CompileLocally(count, flags);
+  return CompileLocally(*std::move(unserved), count, flags);
 }
 
 const char* Program::LoweredName(std::string_view expression) const {

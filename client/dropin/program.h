@@ -2,7 +2,7 @@
 #define CUJIT_CLIENT_DROPIN_PROGRAM_H_
 
 #include "client/dropin/handle.h"
-#include "client/dropin/messages.h"
+#include "client/dropin/serve.h"
 
 namespace cujit::dropin {
 
@@ -24,9 +24,9 @@ class Program : public Handle {
   void* TakeOver() override;
 
  private:
-  // False if the program's own NVRTC must do it. The reason has then been counted.
-  bool CompileInDaemon(const std::vector<std::string_view>& flags);
-  int CompileLocally(int count, const char* const* flags);
+  // As Serve.
+  std::optional<Unserved> CompileInDaemon(const std::vector<std::string_view>& flags);
+  int CompileLocally(Unserved why, int count, const char* const* flags);
 
   Library& library_;
   Source source_;

@@ -23,7 +23,7 @@ Context ContextOf(const Library& library, std::string_view working_directory) {
           settings.max_queue_seconds, LeaseSeconds()};
 }
 
-bool Serve(Work work) {
+std::optional<Unserved> Serve(Work work) {
   const Clock::time_point start = Clock::now();
   bool refused = false;
   Provenance provenance;
@@ -34,38 +34,60 @@ bool Serve(Work work) {
   };
   const auto hold = [&](std::string_view frame, bool stranger,
                         FrameSocket& daemon) -> std::optional<Fallback> {
-    if (HoldLease(frame, work.library, stranger ? std::optional(work.roots()) : std::nullopt,
+    if (HoldLease(frame, work.library.path(), stranger ? std::optional(work.roots()) : std::nullopt,
                   daemon))
       return std::nullopt;
     return ToolIsAbsent(Response(frame).body) ? kNoToolkit : kOverloaded;
   };
   const auto take = [&](std::string_view reply) {
-    const Served served = work.take(reply);
-    provenance = served.provenance;
+    Served served = work.take(reply);
+    provenance = std::move(served.provenance);
     return served.reason;
   };
   Failure failure = Ask({std::move(work.request), answer, hold, take});
   if (failure.reason == kNoFallback) {
     ReportFallbacks();
-    common::LogCompile(Settings::Get().run_log, common::OutcomeWord(provenance.cache_outcome),
-                       SecondsSince(start), provenance.compile_seconds);
-    return true;
+    common::LogEvent(Settings::Get().run_log,
+                     {.outcome = common::OutcomeWord(provenance.cache_outcome),
+                      .tool = work.library.tool().name,
+                      .name = provenance.name,
+                      .seconds = SecondsSince(start),
+                      .seconds_without = provenance.compile_seconds,
+                      .queue_seconds = provenance.queue_seconds,
+                      .miss_reasons = std::move(provenance.miss_reasons)});
+    return std::nullopt;
   }
   if (refused && failure.reason != kDaemonAbsent && failure.reason != kDaemonFrozen) {
     failure = {kRefusedPath,
                "a header is not a plain file, or lies outside the include folders that another "
                "user's daemon may see"};
   }
-  if (!failure.message.empty() && !has_said.exchange(true)) {
+  if (!failure.message.empty() && !failure.is_routine && !has_said.exchange(true)) {
     const std::string line = "cujit: compiling in this process for now: " + failure.message + "\n";
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
   }
   CountFallback(failure.reason);
-  return false;
+  return Unserved{{failure.reason, std::move(failure.message)}, SecondsSince(start)};
+}
+
+Unserved Refuse(Refusal refusal) {
+  CountFallback(refusal.reason);
+  return {std::move(refusal)};
+}
+
+void LogEvent(std::string_view outcome, const Tool& tool, std::string_view problem) {
+  common::LogEvent(Settings::Get().run_log,
+                   {.outcome = outcome, .tool = tool.name, .problem = problem});
 }
 
 LocalCompile::~LocalCompile() {
-  common::LogCompile(Settings::Get().run_log, "local", SecondsSince(start_), 0);
+  const double seconds = SecondsSince(start_);
+  common::LogEvent(Settings::Get().run_log, {.outcome = common::kLocal,
+                                             .tool = library_.tool().name,
+                                             .name = name_,
+                                             .seconds = why_.seconds_lost + seconds,
+                                             .seconds_without = why_.repeats ? 0 : seconds,
+                                             .problem = why_.refusal.InWords()});
 }
 
 }  // namespace cujit::dropin

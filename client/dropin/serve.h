@@ -17,25 +17,42 @@ struct Served {
 
 struct Work {
   std::string request;
-  // The library's path, for a lease.
-  std::string_view library;
+  const Library& library;
   std::function<Served(std::string_view reply)> take;
   // Another user's daemon is shown only the paths under these.
   std::function<std::vector<std::string>()> roots;
 };
 
+// Why the program's own library does some work.
+struct Unserved {
+  Refusal refusal = {kUnusualCall};
+  // How long it has taken to find that out.
+  double seconds_lost = 0;
+  // The daemon has done the same work already, so whatever that saved is lost again.
+  bool repeats = false;
+};
+
 Context ContextOf(const Library& library, std::string_view working_directory);
-// False if the program's own library must do the work. The reason has then been counted.
-bool Serve(Work work);
+// Nothing if the daemon has done the work. Otherwise the reason has been counted.
+std::optional<Unserved> Serve(Work work);
+// Counts a reason for not asking the daemon at all.
+Unserved Refuse(Refusal refusal);
+
+// Tells `cujit run --summary` of something that takes no time.
+void LogEvent(std::string_view outcome, const Tool& tool, std::string_view problem = "");
 
 // While one lives the program's own library compiles, which `cujit run --summary` is told.
 class LocalCompile {
  public:
-  LocalCompile() = default;
+  explicit LocalCompile(const Library& library, Unserved why = {}, std::string name = "")
+      : library_(library), why_(std::move(why)), name_(std::move(name)) {}
   LocalCompile(const LocalCompile&) = delete;
   ~LocalCompile();
 
  private:
+  const Library& library_;
+  const Unserved why_;
+  const std::string name_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from .connection import DaemonError
-from .look_up import Found, Lease, look_up
-from .report import Declined, Reason, log_compile
+from .look_up import About, Found, Lease, look_up
+from .report import Declined, Reason, log_event
 
 _MOST_SLOTS = 32
 _PART_SIZE = 4 << 20
@@ -34,10 +34,14 @@ def _needs_daemon() -> Iterator[None]:
 class Entry:
     """For one thread. Its methods raise Declined, apart from `release`."""
 
-    def __init__(self, tool: str, *key: object) -> None:
+    def __init__(self, tool: str, about: About, *key: object) -> None:
         self._tool = tool
+        self._about = about
         self._key = hashlib.sha256(ascii(key).encode()).digest()
         self._start = time.monotonic()
+        # When the framework began its own work.
+        self._missed_at = self._start
+        self._miss_reasons: list[str] = []
         self._slot = 0
         self._lease: Lease | None = None
 
@@ -48,13 +52,16 @@ class Entry:
         """
         with _needs_daemon():
             while self._slot < _MOST_SLOTS:
-                found = look_up(self._tool, self._slot_key(), counted=True)
-                if isinstance(found, Lease):
+                about = self._about.encode()
+                found = look_up(self._tool, self._slot_key(), counted=True, about=about)
+                if isinstance(found, Lease) and hold:
                     self._lease = found
-                    found.keep() if hold else self.release()
-                    return
-                if not found.data:
-                    log_compile("local", 0)
+                    found.keep()
+                elif isinstance(found, Lease):
+                    found.release()
+                    self._miss_reasons = found.miss_reasons
+                if isinstance(found, Lease) or not found.data:
+                    self._missed_at = time.monotonic()
                     return
                 self._slot += 1
                 if (value := self._read(found)) is not None:
@@ -62,28 +69,49 @@ class Entry:
         raise Declined(Reason.UNUSUAL_CALL, f"none of the {_MOST_SLOTS} values of a key was of use")
 
     def hand_in(self, value: bytes, *, timed: bool = True) -> None:
-        """With `timed`, a hit saves the time that has passed since this object was made."""
+        """With `timed`, a hit saves the time that has passed since the miss."""
+        if not timed:
+            self._start = self._missed_at = time.monotonic()
+        seconds = time.monotonic() - self._missed_at
         digest = self._digest(value)
-        seconds = time.monotonic() - self._start if timed else 0
         first = _HEAD.pack(digest, len(value), seconds) + value[:_PART_SIZE]
         with _needs_daemon():
             for at in range(_PART_SIZE, len(value), _PART_SIZE):
                 self._put(b"%s %d" % (digest, at), value[at : at + _PART_SIZE])
-            if lease := self._take_lease():
-                # It has ended if the compiler kept the renewing thread from running for long.
-                with suppress(DaemonError):
-                    return lease.hand_in(first)
-            self._put(self._slot_key(), first)
+            if not self._hand_in_under_lease(first):
+                self._put(self._slot_key(), first, self._about.encode(seconds))
+        self._log("miss", seconds)
 
     def release(self, *, failed: bool = False) -> None:
-        if lease := self._take_lease():
-            lease.release(b"the compile failed" if failed else b"")
-
-    def _take_lease(self) -> Lease | None:
         lease, self._lease = self._lease, None
         if lease is not None:
-            log_compile("miss", time.monotonic() - self._start)
-        return lease
+            seconds = time.monotonic() - self._missed_at
+            lease.release(b"the compile failed" if failed else b"")
+            self._miss_reasons = lease.miss_reasons
+            self._log("miss", seconds, "the compile failed" if failed else "")
+
+    def _hand_in_under_lease(self, first: bytes) -> bool:
+        lease, self._lease = self._lease, None
+        if lease is None:
+            return False
+        # It has ended if the compiler kept the renewing thread from running for long.
+        with suppress(DaemonError):
+            lease.hand_in(first)
+            self._miss_reasons = lease.miss_reasons
+            return True
+        return False
+
+    def _log(self, outcome: str, seconds_without: float, problem: str = "") -> None:
+        spent = time.monotonic() - self._start
+        log_event(
+            outcome,
+            self._tool,
+            self._about.name,
+            spent=spent,
+            saved=seconds_without - spent,
+            problem=problem,
+            reasons=self._miss_reasons,
+        )
 
     def _slot_key(self) -> bytes:
         return b"%s %d" % (self._key, self._slot)
@@ -93,10 +121,10 @@ class Entry:
         digest.update(value)
         return digest.digest()
 
-    def _put(self, key: bytes, data: bytes) -> None:
+    def _put(self, key: bytes, data: bytes, about: bytes = b"") -> None:
         # A process that only looks has the lease for a moment, and hands in nothing.
         for _ in range(3):
-            found = look_up(self._tool, key, counted=False)
+            found = look_up(self._tool, key, counted=False, about=about)
             if isinstance(found, Lease):
                 return found.hand_in(data)
             if found.data:
@@ -116,6 +144,5 @@ class Entry:
         value = b"".join(parts)
         if self._digest(value) != digest:
             raise DaemonError("the daemon answers with a value that is damaged")
-        spent = time.monotonic() - self._start
-        log_compile("joined" if found.joined else "hit", spent, seconds - spent)
+        self._log("joined" if found.joined else "hit", seconds)
         return value

@@ -14,10 +14,12 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from . import machine
 from .entry import Entry
+from .look_up import About
 from .patching import guarded, wrap
 from .report import Declined, Reason
 
@@ -49,11 +51,33 @@ def _check_settings(remote_cache: object) -> None:
                 raise Declined(Reason.ENVIRONMENT, f"with {name}, ranks compile together")
 
 
-def _entry(*key: object) -> Entry:
+def _about_graph(cache: str) -> About:
+    """Of the function that this thread is compiling. What this PyTorch does not tell is left unsaid."""
+    torch = sys.modules["torch"]
+    function = "a function"
+    with suppress(AttributeError, LookupError, TypeError):
+        function = torch._guards.TracingContext.try_get().traced_code[0].co_name
+    options: dict[str, object] = {"threads": torch.get_num_threads()}
+    with suppress(AttributeError, LookupError, TypeError):
+        settings = torch._inductor.config
+        options.update(
+            (name, value)
+            for name, value in settings.get_config_copy().items()
+            if isinstance(value, (int, str)) and value != settings._config[name].default
+        )
+    # A variable changes a setting's default.
+    for name, value in os.environ.items():
+        if name.startswith("TORCHINDUCTOR_") and not name.endswith("_DIR"):
+            options[name] = value
+    kind = "graph" if cache == "FxGraphCache" else "autograd"
+    return About(f"{function} ({kind})", options=options, toolkit={"PyTorch": torch.__version__})
+
+
+def _entry(about: About, *key: object) -> Entry:
     version = sys.modules["torch"].version
     build = version.__version__, version.git_version, version.cuda, sys.version_info[:2]
     vectors = machine.processor(), os.environ.get("ATEN_CPU_CAPABILITY")
-    return Entry(TOOL, build, vectors, *key)
+    return Entry(TOOL, about, build, vectors, *key)
 
 
 def _fetch(cache: Any, remote_cache: object, key: str) -> Iterator[bytes]:
@@ -62,7 +86,7 @@ def _fetch(cache: Any, remote_cache: object, key: str) -> Iterator[bytes]:
         _check_settings(remote_cache)
         # Code for the CPU has room for so many threads, which PyTorch's key has only from 2.13 on.
         threads = sys.modules["torch"].get_num_threads(), os.cpu_count()
-        entry = _entry(cache.__name__, key, threads)
+        entry = _entry(_about_graph(cache.__name__), cache.__name__, key, threads)
         _missed.pop((cache.__name__, key), None)
         for content in entry.values(hold=False):
             cache._write_to_local_cache(key, content)
@@ -122,7 +146,8 @@ def back_autograd(autograd_cache: Any) -> None:
 def _tuning_entry(tuning: Any, by_descent: object) -> Entry:
     _check_settings(tuning.remote_cache)
     _, path = tuning.local_cache
-    return _entry(os.path.basename(path), tuning.configs_hash, bool(by_descent))
+    name = os.path.basename(path)
+    return _entry(About(f"{name[:8]} (tuning)"), name, tuning.configs_hash, bool(by_descent))
 
 
 def _read_best(original: Callable[..., Any], self: Any, inductor_meta: Any, configs: Any) -> Any:

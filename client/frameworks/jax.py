@@ -14,6 +14,7 @@ from typing import Any
 
 from . import machine
 from .entry import Entry
+from .look_up import About
 from .patching import guarded, wrap
 from .report import Declined, Reason
 
@@ -78,7 +79,19 @@ def _compile(
         _forget_unused()
         _check(backend, computation, compile_options, host_callbacks)
         processor = machine.processor() if backend.platform == "cpu" else ""
-        asked = Entry(TOOL, cache_key, processor, machine.packages_beside("jax", "jax", "nvidia"))
+        packages = machine.packages_beside("jax", "jax", "nvidia")
+        about = About(
+            module_name,
+            options={
+                flag.partition("=")[0]: flag for flag in os.environ.get("XLA_FLAGS", "").split()
+            },
+            toolkit={
+                "JAX": sys.modules["jax"].__version__,
+                "platform": backend.platform,
+                "packages": packages,
+            },
+        )
+        asked = Entry(TOOL, about, cache_key, processor, packages)
         for value in asked.values(hold=True):
             # One that this machine cannot load leaves the next slot to be filled.
             with suppress(RuntimeError):

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from .connection import FROM_SIGNAL_HANDLER
-from .report import Declined, Reason, report
+from .report import Declined, Reason, log_event, report
 
 # An attribute that marks a function as wrapped.
 _WRAPPED = "_cujit_wrapped"
@@ -35,9 +35,11 @@ def guarded(tool: str) -> Iterator[None]:
 
 
 def attach(tool: str, hook: str, module: ModuleType) -> None:
-    if tool in os.environ.get("CUJIT_TOOLS", tool).split(","):
-        with guarded(tool):
-            getattr(importlib.import_module(f".{tool}", __package__), hook)(module)
+    if tool not in os.environ.get("CUJIT_TOOLS", tool).split(","):
+        return log_event("declined", tool, problem="--only or --skip leaves it out")
+    with guarded(tool):
+        getattr(importlib.import_module(f".{tool}", __package__), hook)(module)
+        log_event("loaded", tool)
 
 
 def _wrapped(original: Any, wrapper: Callable[..., Any]) -> Any:

@@ -13,12 +13,14 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from . import machine
 from .entry import Entry
+from .look_up import About
 from .patching import guarded, wrap
 from .report import Declined, Reason
 
@@ -33,6 +35,9 @@ _MARSHAL_VERSION = 4
 class _Compiling(threading.local):
     # The entries that this thread's call of triton.compile has looked up. None outside of one.
     entries: dict[str, Entry] | None = None
+    # That call's first argument, and those that have names.
+    source: Any = None
+    named: Mapping[str, Any] = {}
 
 
 _compiling = _Compiling()
@@ -62,13 +67,33 @@ def _check_settings() -> Any:
 
 def _compile(original: Callable[..., Any], src: Any, *more: Any, **named: Any) -> Any:
     outer, entries = _compiling.entries, dict[str, Entry]()
-    _compiling.entries = entries
+    _compiling.entries, _compiling.source, _compiling.named = entries, src, named
     try:
         return original(src, *more, **named)
     finally:
-        _compiling.entries = outer
+        _compiling.entries, _compiling.source, _compiling.named = outer, None, {}
         for entry in entries.values():
             entry.release(failed=True)
+
+
+def _about(filename: str) -> About:
+    """Of the kernel that this thread is compiling."""
+    kernel, named = _compiling.source, _compiling.named
+    source: dict[str, object] = {}
+    options: dict[str, object] = {}
+    # What Triton's other kinds of source, or its next release, lack is just left unsaid.
+    with suppress(AttributeError, LookupError, TypeError):
+        options.update(named.get("options") or {}, target=named.get("target"))
+        options.update(sys.modules["triton._C.libtriton"].get_cache_invalidating_env_vars())
+        source["the kernel or what it calls"] = kernel.fn.cache_key[:12]
+        names = kernel.fn.arg_names
+        options.update(kernel.signature)
+        options.update({names[place[0]]: value for place, value in kernel.constants.items()})
+        options["aligned arguments"] = [
+            names[place[0]] for place, facts in kernel.attrs.items() if facts
+        ]
+    toolkit = {"Triton": getattr(sys.modules["triton"], "__version__", "")}
+    return About(filename.removesuffix(".json"), source, options, toolkit)
 
 
 def _get_group(original: Callable[..., Any], self: Any, filename: str) -> Any:
@@ -77,7 +102,8 @@ def _get_group(original: Callable[..., Any], self: Any, filename: str) -> Any:
         return group
     with guarded(TOOL):
         binary_only = _check_settings().compilation.store_binary_only
-        entry = _compiling.entries[self.key] = Entry(TOOL, self.key, filename, binary_only)
+        entry = Entry(TOOL, _about(filename), self.key, filename, binary_only)
+        _compiling.entries[self.key] = entry
         for value in entry.values(hold=True):
             del _compiling.entries[self.key]
             files = marshal.loads(value)
@@ -118,7 +144,9 @@ def _get_file(original: Callable[..., Any], self: Any, filename: str) -> Any:
     with guarded(TOOL):
         if path is None and (rest := _left_out_of_key(filename)) is not None:
             _check_settings()
-            entry = Entry(TOOL, self.key, filename, rest)
+            entry = Entry(
+                TOOL, About(filename, toolkit={"machine": rest}), self.key, filename, rest
+            )
             # With no lease: ranks may have to run a kernel together in order to time it.
             for value in entry.values(hold=False):
                 return self.put(value, filename)

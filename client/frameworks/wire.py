@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -14,10 +15,12 @@ def _varint(number: int) -> bytes:
     return bytes([*encoded, number])
 
 
-def field(number: int, value: int | bytes, *more: bytes) -> bytes:
+def field(number: int, value: float | bytes, *more: bytes) -> bytes:
     """A number, or some bytes, or a message that consists of those fields."""
     if isinstance(value, int):
         return _varint(number << 3) + _varint(value)
+    if isinstance(value, float):
+        return _varint(number << 3 | 1) + struct.pack("<d", value)
     size = len(value) + sum(map(len, more))
     return b"".join([_varint(number << 3 | 2), _varint(size), value, *more])
 
@@ -31,20 +34,24 @@ def _read_varint(data: bytes, at: int) -> tuple[int, int]:
     raise ValueError("a number does not end")
 
 
-def parse(data: bytes) -> dict[int, Any]:
-    """The last value of each field: an int, a float or bytes. Raises ValueError."""
-    fields: dict[int, Any] = {}
+def fields_of(data: bytes) -> Iterator[tuple[int, Any]]:
+    """Each field's number and its value: an int, a float or bytes. Raises ValueError."""
     at = 0
     while at < len(data):
         tag, at = _read_varint(data, at)
         number, kind = divmod(tag, 8)
         if kind == 0:
-            fields[number], at = _read_varint(data, at)
+            whole, at = _read_varint(data, at)
+            yield number, whole
             continue
         size, at = _read_varint(data, at) if kind == 2 else (8, at)
         if kind > 2 or at + size > len(data):
             raise ValueError("a field is damaged")
         value = data[at : at + size]
-        fields[number] = value if kind == 2 else struct.unpack("<d", value)[0]
+        yield number, value if kind == 2 else struct.unpack("<d", value)[0]
         at += size
-    return fields
+
+
+def parse(data: bytes) -> dict[int, Any]:
+    """The last value of each field."""
+    return dict(fields_of(data))

@@ -44,42 +44,43 @@ Reading ReadHostCompiler(const Program& program, LineBreaks line_breaks) {
   const auto has = [&](std::string_view flags) {
     return std::ranges::any_of(words, [&](const auto& word) { return IsAmong(word, flags); });
   };
-  bool understood = true;
+  std::optional<std::string> refused;
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string word = words[i];
     if (word.starts_with('@')) {
       AddOption(invocation, Role::kOptionsFile, "@", word.substr(1), /*two_words=*/false);
-      if (!InsertOptionsFile(word.substr(1), words, i + 1)) return dropin::kFlags;
+      if (!InsertOptionsFile(word.substr(1), words, i + 1)) return RefuseWord(word);
     } else if (!word.starts_with('-')) {
       const bool is_source = IsAmong(SuffixOf(word), kSourceSuffixes);
       AddInput(invocation, word, is_source);
       if (is_source) preprocess.push_back(word);
-      understood &= is_source || IsAmong(SuffixOf(word), ".o .a .so");
+      if (!is_source && !IsAmong(SuffixOf(word), ".o .a .so")) refused = word;
     } else if (const auto option = FindOption(word)) {
       const auto [role, length] = *option;
       const bool two_words = length == word.size();
-      if (two_words && ++i == words.size()) return dropin::kFlags;
+      if (two_words && ++i == words.size()) return RefuseWord(word);
       const std::string value = two_words ? words[i] : word.substr(length);
       AddOption(invocation, role, word.substr(0, length), value, two_words);
-      understood &= !word.starts_with("-x") || IsAmong(value, "c c++");
+      if (word.starts_with("-x") && !IsAmong(value, "c c++")) refused = "-x " + value;
       if (role == Role::kOutput || role == Role::kDependencyFile || role == Role::kTarget) continue;
       preprocess.push_back(word);
       if (two_words) preprocess.push_back(value);
     } else {
       invocation.arguments.push_back({word});
-      understood &= NoteHostFlag(word, invocation);
+      if (!NoteHostFlag(word, invocation)) refused = word;
       if (!word.starts_with("-M") && word != "-c") preprocess.push_back(word);
     }
   }
   if (has(kNoCompile) ||
       (has("-c") ? invocation.sources.size() != 1
                  : !has("-shared") || invocation.sources.empty() || invocation.output.empty()))
-    return dropin::kNotACompile;
-  if (!understood) return dropin::kFlags;
+    return dropin::Refusal{dropin::kNotACompile};
+  if (refused) return RefuseWord(*refused);
   // These name further outputs, or change the command line.
   for (const char* variable : {"DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "GCC_COMPARE_DEBUG",
                                "CCC_OVERRIDE_OPTIONS"}) {
-    if (!common::Variable(variable).empty()) return dropin::kEnvironment;
+    if (!common::Variable(variable).empty())
+      return dropin::Refusal{dropin::kEnvironment, std::string(variable) + " is set"};
   }
   NameOutputs(invocation, ".o", has("-MD -MMD"));
   preprocess.insert(preprocess.end(), {"-E", "-w"});

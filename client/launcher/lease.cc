@@ -24,8 +24,8 @@ void Lease::Tell(const std::vector<std::pair<std::string, common::DiskFile>>& ro
   if (!rows.empty()) Send(EncodeHandIn(rows, nullptr));
 }
 
-std::optional<bool> Lease::HandIn(const std::vector<std::pair<std::string, common::DiskFile>>& rows,
-                                  const Outcome& outcome) {
+std::optional<LookedUp> Lease::HandIn(
+    const std::vector<std::pair<std::string, common::DiskFile>>& rows, const Outcome& outcome) {
   renewals_ = {};
   if (!Send(EncodeHandIn(rows, &outcome))) return std::nullopt;
   std::string_view frame;
@@ -33,9 +33,7 @@ std::optional<bool> Lease::HandIn(const std::vector<std::pair<std::string, commo
     if (daemon_.Receive(frame) != FrameSocket::kOk) return std::nullopt;
   }
   const dropin::Response response(frame);
-  const std::optional<LookedUp> found =
-      response.kind == dropin::Response::kLast ? DecodeLookedUp(response.body) : std::nullopt;
-  return found ? std::optional(found->stored) : std::nullopt;
+  return response.kind == dropin::Response::kLast ? DecodeLookedUp(response.body) : std::nullopt;
 }
 
 }  // namespace cujit::launcher

@@ -18,10 +18,9 @@ class Lease {
 
   // Adds to the manifest, so that a waiter whose files differ can leave at once.
   void Tell(const std::vector<std::pair<std::string, common::DiskFile>>& rows);
-  // Ends the lease. Nothing if the daemon has not taken the outcome, and else whether it has stored
-  // it.
-  std::optional<bool> HandIn(const std::vector<std::pair<std::string, common::DiskFile>>& rows,
-                             const Outcome& outcome);
+  // Ends the lease. Nothing if the daemon has not taken the outcome.
+  std::optional<LookedUp> HandIn(const std::vector<std::pair<std::string, common::DiskFile>>& rows,
+                                 const Outcome& outcome);
 
  private:
   bool Send(std::string_view message);

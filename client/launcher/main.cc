@@ -9,7 +9,6 @@
 #include <chrono>
 
 #include "base/place_names.h"
-#include "client/common/run_log.h"
 #include "client/common/system.h"
 #include "client/dropin/daemon.h"
 #include "client/launcher/compiler_names.h"
@@ -19,15 +18,21 @@
 #include "client/launcher/miss.h"
 #include "client/launcher/output_file.h"
 #include "client/launcher/process.h"
+#include "client/launcher/report.h"
 #include "client/launcher/tools.h"
 
 namespace cujit::launcher {
 namespace {
 
-using dropin::Fallback;
+using dropin::Refusal;
+using Clock = std::chrono::steady_clock;
 
 // Each try finds one more entry whose large output has lost a part.
 constexpr size_t kMostLostOutputs = 4;
+
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 bool IsUnlimited(int resource) {
   rlimit limit{};
@@ -52,30 +57,33 @@ bool IsAnInput(const std::string& output, const Invocation& invocation) {
 }
 
 // Why this compile cannot be cached here, if it cannot. It takes the sources' fingerprints.
-Fallback Prepare(Compile& compile) {
+Refusal Prepare(Compile& compile) {
   const Invocation& invocation = compile.invocation;
-  // The trace is a large file in memory. A closed standard stream would be mistaken for a new file.
-  if (!IsUnlimited(RLIMIT_FSIZE) || access(compile.tracer.c_str(), R_OK) != 0 ||
-      std::ranges::any_of(std::array{0, 1, 2}, [](int fd) { return fcntl(fd, F_GETFD) < 0; }))
-    return dropin::kEnvironment;
-  // A sanitizer's library would refuse to come after the tracer.
+  // The trace is a large file in memory.
+  if (!IsUnlimited(RLIMIT_FSIZE)) return {dropin::kEnvironment, "ulimit -f is set"};
+  if (access(compile.tracer.c_str(), R_OK) != 0)
+    return {dropin::kEnvironment, "it cannot read " + compile.tracer};
+  // It would be mistaken for a new file.
+  if (std::ranges::any_of(std::array{0, 1, 2}, [](int fd) { return fcntl(fd, F_GETFD) < 0; }))
+    return {dropin::kEnvironment, "a standard stream is closed"};
+  // It would refuse to come after the tracer.
   if (Contains(compile.other_preloads, "san.so") || Contains(compile.other_preloads, "clang_rt"))
-    return dropin::kEnvironment;
+    return {dropin::kEnvironment, "LD_PRELOAD has a sanitizer's library"};
   for (const Argument& argument : invocation.arguments) {
     if ((argument.option + argument.path).find(Places::kMark) != std::string::npos)
-      return dropin::kFlags;
+      return RefuseWord(argument.option + argument.path);
   }
   for (const std::string& output : {invocation.output, invocation.dependency_file}) {
     if (output.empty()) continue;
     if (output == "-" || !IsReplaceable(output) || IsAnInput(output, invocation))
-      return dropin::kRefusedPath;
+      return {dropin::kRefusedPath, "its output is an input, or is not a plain file"};
   }
   for (const std::string& source : invocation.sources) {
     std::optional<std::string> fingerprint = FingerprintAt(source);
-    if (!fingerprint) return dropin::kRefusedPath;
+    if (!fingerprint) return {dropin::kRefusedPath, "its source is absent, or is not a plain file"};
     compile.fingerprints.push_back(*std::move(fingerprint));
   }
-  return dropin::kNoFallback;
+  return {};
 }
 
 // Nothing if it is not known what `native` means.
@@ -107,11 +115,10 @@ std::optional<std::string> RequestFor(const Compile& compile) {
 }
 
 // Ends the process, unless it gives the reason why the compiler must run as it is.
-Fallback Serve(Compile& compile) {
-  const auto start = std::chrono::steady_clock::now();
-  if (const Fallback reason = Prepare(compile); reason != dropin::kNoFallback) return reason;
+Refusal Serve(Compile& compile, Clock::time_point start) {
+  if (Refusal refusal = Prepare(compile); refusal.reason != dropin::kNoFallback) return refusal;
   const std::optional<std::string> request = RequestFor(compile);
-  if (!request) return dropin::kEnvironment;
+  if (!request) return {dropin::kEnvironment, "no GPU says what `native` means"};
 
   std::set<std::string> lost_parts;
   std::optional<Ran> ran;
@@ -131,39 +138,40 @@ Fallback Serve(Compile& compile) {
     return found ? Replay(compile, found->outcome, lost_parts) : dropin::kDaemonAbsent;
   };
   for (size_t lost = 0; lost <= kMostLostOutputs; ++lost) {
-    const Fallback reason = dropin::Ask({*request, answer, hold, take}).reason;
+    const dropin::Failure failure = dropin::Ask({*request, answer, hold, take});
     if (lost_parts.size() > lost) continue;
-    if (reason != dropin::kNoFallback) return reason;
-    common::LogCompile(
-        std::string(common::Variable(common::kRunLogVariable)),
-        common::OutcomeWord(provenance.cache_outcome),
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-        provenance.compile_seconds);
-    if (ran && ran->reason != dropin::kNoFallback) dropin::CountFallback(ran->reason);
+    if (failure.reason != dropin::kNoFallback) return {failure.reason, failure.message};
+    ReportServed(compile, ran ? ran->provenance : provenance, SecondsSince(start),
+                 ran ? ran->reason : dropin::kNoFallback);
     EndAs(ran ? ran->status : 0);
   }
-  return dropin::kOverloaded;
+  return {dropin::kOverloaded};
 }
 
 bool IsChosen(std::string_view tool) {
   const char* chosen = std::getenv("CUJIT_TOOLS");
-  return !tool.empty() &&
-         (chosen == nullptr || std::ranges::count(common::Split(chosen, ','), tool) > 0);
+  return chosen == nullptr || std::ranges::count(common::Split(chosen, ','), tool) > 0;
 }
 
 [[noreturn]] void Launch(const Program& program) {
+  const Clock::time_point start = Clock::now();
   Words environment = Environment();
   SetVariable(environment, CUJIT_LAUNCHED_VARIABLE, "1");
   // A recorder stands at CUJIT_SOCKET, and cannot pass a lease on.
   if (const char* socket = std::getenv("CUJIT_DAEMON_SOCKET")) setenv("CUJIT_SOCKET", socket, 1);
   // `cc` may be a link to clang, or to a wrapper.
   const std::string_view tool = ToolOfProgram(program.real_path.c_str());
-  if (!IsChosen(tool)) Become(program.path, program.words, environment);
+  if (tool.empty()) {
+    ReportDeclined(LastName(program.path), program,
+                   {.detail = "it leads to " + program.real_path + ", which cujit does not know"});
+    Become(program.path, program.words, environment);
+  }
 
-  Reading reading = ReadCommandLine(tool, program);
+  Reading reading =
+      IsChosen(tool) ? ReadCommandLine(tool, program) : Refusal{.detail = dropin::kLeftOut};
   Invocation* invocation = std::get_if<Invocation>(&reading);
   if (invocation == nullptr) {
-    dropin::CountFallback(*std::get_if<Fallback>(&reading));
+    ReportDeclined(tool, program, *std::get_if<Refusal>(&reading));
     Become(program.path, program.words, environment);
   }
   // Not by its real path, which may have a space in it that LD_PRELOAD cannot hold.
@@ -174,8 +182,8 @@ bool IsChosen(std::string_view tool) {
                   .tracer = std::string(common::FolderOf(own_path)) + "/libcujit_tracer.so",
                   .other_preloads = OtherPreloads(),
                   .invocation = std::move(*invocation)};
-  dropin::CountFallback(Serve(compile));
-  common::LogCompile(std::string(common::Variable(common::kRunLogVariable)), "local", 0, 0);
+  const Refusal refusal = Serve(compile, start);
+  ReportLocal(compile, refusal, SecondsSince(start));
   const OutputClaim claim(compile.invocation.output);
   Become(program.path, program.words, environment);
 }

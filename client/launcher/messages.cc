@@ -1,7 +1,5 @@
 #include "client/launcher/messages.h"
 
-#include <bit>
-
 #include "client/dropin/wire.h"
 
 namespace cujit::launcher {
@@ -76,7 +74,7 @@ std::string EncodeHandIn(const std::vector<std::pair<std::string, common::DiskFi
 }
 
 std::optional<LookedUp> DecodeLookedUp(std::string_view message) {
-  LookedUp found{.provenance = {.cache_outcome = FieldOf(message, /*cache*/ 2).number()},
+  LookedUp found{.provenance = dropin::DecodeProvenance(message),
                  .stored = FieldOf(message, /*stored*/ 3).number() != 0};
   Reader reader(FieldOf(message, /*outcome*/ 1).bytes());
   while (reader.Next()) {
@@ -89,8 +87,6 @@ std::optional<LookedUp> DecodeLookedUp(std::string_view message) {
       found.outcome.outputs[FieldOf(reader.bytes(), /*name*/ 1).bytes()] =
           FieldOf(reader.bytes(), /*data*/ 2).bytes();
     }
-    if (reader.field() == /*seconds*/ 5)
-      found.provenance.compile_seconds = std::bit_cast<double>(reader.number());
   }
   return reader.ok() ? std::optional(std::move(found)) : std::nullopt;
 }

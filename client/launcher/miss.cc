@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
+#include <chrono>
+
 #include "base/place_names.h"
 #include "client/common/system.h"
 #include "client/launcher/dependency_file.h"
@@ -36,6 +38,7 @@ class Miss {
   std::optional<Ran> Run() {
     if (scratch_.path().empty() || !trace_.valid() || !console_.valid()) return std::nullopt;
     const Program& program = compile_.program;
+    const auto start = std::chrono::steady_clock::now();
     Process compiler(
         signals_, program.path, program.words,
         TracedEnvironment(compile_, std::to_string(trace_.fd()) + ":" + scratch_.path(), scratch_),
@@ -50,13 +53,18 @@ class Miss {
       manifest_.Follow(trace_);
       lease_.Tell(manifest_.TakeNewRows());
     });
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
     // One of the waiters gets the lease.
     if (WIFSIGNALED(status)) return Ran{status, dropin::kCompileFailed};
     // A compiler's exit status does not tell bad source from a full disk, so no failure is kept.
     const Fallback reason = status == 0 ? Collect() : dropin::kCompileFailed;
     if (reason != dropin::kNoFallback) outcome_ = {.refusal = reason};
-    const bool taken = lease_.HandIn(manifest_.TakeNewRows(), outcome_).has_value();
-    return Ran{status, taken || reason != dropin::kNoFallback ? reason : dropin::kOverloaded};
+    const std::optional<LookedUp> taken = lease_.HandIn(manifest_.TakeNewRows(), outcome_);
+    if (!taken) return Ran{status, reason == dropin::kNoFallback ? dropin::kOverloaded : reason};
+    // The daemon's measure includes the search for places, which no compile without cujit has.
+    dropin::Provenance provenance = taken->provenance;
+    provenance.compile_seconds = took.count();
+    return Ran{status, reason, std::move(provenance)};
   }
 
  private:

@@ -13,6 +13,8 @@ struct Ran {
   int status;
   // Why the result was not kept, if it was not.
   dropin::Fallback reason;
+  // Empty if the daemon has not answered.
+  dropin::Provenance provenance;
 };
 
 // Runs the real compiler under a lease, traces it, and hands in what it made. Whatever becomes of

@@ -127,14 +127,14 @@ struct NvccReader {
 Reading ReadNvcc(const Program& program) {
   NvccReader reader;
   Invocation& invocation = reader.invocation;
-  const bool understood = ReadNvidiaOptions(AllWords(program), kOptions, invocation,
-                                            std::bind_front(&NvccReader::Visit, &reader));
-  if (reader.is_no_compile) return dropin::kNotACompile;
-  if (!understood) return dropin::kFlags;
+  const std::optional<std::string> refused = ReadNvidiaOptions(
+      AllWords(program), kOptions, invocation, std::bind_front(&NvccReader::Visit, &reader));
+  if (reader.is_no_compile) return dropin::Refusal{dropin::kNotACompile};
+  if (refused) return RefuseWord(*refused);
   const bool links = reader.suffix.empty();
   if (links ? !reader.shared || invocation.sources.empty() || invocation.output.empty()
             : invocation.sources.size() != 1)
-    return dropin::kNotACompile;
+    return dropin::Refusal{dropin::kNotACompile};
   NameOutputs(invocation, reader.suffix, reader.writes_dependencies);
   const std::string bin(common::FolderOf(program.real_path));
   invocation.folders.emplace_back(common::FolderOf(bin));

@@ -14,9 +14,9 @@ namespace cujit::launcher {
 using OptionVisitor = std::function<bool(std::string_view name, const std::string& value)>;
 
 // Adds the options to `invocation`, those in option files too. An option that is not in the table
-// is visited with the name "?" and the whole word. False if it has stopped early.
-bool ReadNvidiaOptions(Words words, std::span<const Options> table, Invocation& invocation,
-                       const OptionVisitor& visit);
+// is visited with the name "?" and the whole word. If it stops early, it gives the word at which.
+std::optional<std::string> ReadNvidiaOptions(Words words, std::span<const Options> table,
+                                             Invocation& invocation, const OptionVisitor& visit);
 
 }  // namespace cujit::launcher
 

@@ -18,7 +18,7 @@ std::string LookUpOf(std::string_view tool, std::string_view fingerprint) {
 bool StorePart(std::string_view tool, std::string_view fingerprint, std::string_view part) {
   bool stored = false;
   const auto hold = [&](std::string_view /*frame*/, bool /*stranger*/, FrameSocket& daemon) {
-    stored = Lease(daemon).HandIn({}, {.outputs = {{kPart, part}}}).value_or(false);
+    stored = Lease(daemon).HandIn({}, {.outputs = {{kPart, part}}}).value_or(LookedUp()).stored;
     return dropin::kNoFallback;
   };
   const auto take = [&](std::string_view reply) {

@@ -40,10 +40,10 @@ Reading ReadPtxas(const Program& program) {
     }
     return name != "?";
   };
-  if (!ReadNvidiaOptions({program.words.begin() + 1, program.words.end()}, kOptions, invocation,
-                         visit))
-    return dropin::kFlags;
-  if (is_probe || invocation.sources.size() != 1) return dropin::kNotACompile;
+  if (const auto refused = ReadNvidiaOptions({program.words.begin() + 1, program.words.end()},
+                                             kOptions, invocation, visit))
+    return RefuseWord(*refused);
+  if (is_probe || invocation.sources.size() != 1) return dropin::Refusal{dropin::kNotACompile};
   if (invocation.output.empty()) invocation.output = "elf.o";
   // Even debug information names only the files that the PTX does.
   invocation.files = invocation.sources;

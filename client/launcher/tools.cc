@@ -10,7 +10,7 @@ Reading ReadCommandLine(std::string_view tool, const Program& program) {
   for (const auto& [name, read] : kTools) {
     if (name == tool) return read(program);
   }
-  return dropin::kNotACompile;
+  return dropin::Refusal{dropin::kNotACompile};
 }
 
 bool IsPartOfACompiler(const std::string& path, std::string_view argument) {

@@ -12,7 +12,12 @@
 namespace cujit::launcher {
 
 // A compile that can be cached, or why the program must run as it is.
-using Reading = std::variant<Invocation, dropin::Fallback>;
+using Reading = std::variant<Invocation, dropin::Refusal>;
+
+// For a word of the command line that rules caching out.
+inline dropin::Refusal RefuseWord(const std::string& word) {
+  return {dropin::kFlags, "cujit cannot cache a compile with " + word};
+}
 
 // `tool` is what ToolOfProgram has said.
 Reading ReadCommandLine(std::string_view tool, const Program& program);

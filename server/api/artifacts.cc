@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/bytes.h"
+#include "server/api/labels.h"
 #include "server/api/request_reader.h"
 
 namespace cujit::api {
@@ -30,9 +31,11 @@ bool Store(Daemon& daemon, const plan::Content& content, const Call& call) {
   output.set_name(tools::cuda::kCode);
   output.set_data(ShareBytes(content.bytes, content.owner));
   output.set_digest(content.digest->bytes());
-  return daemon.engine.Publish(Daemon::KeyOfUpload(*content.digest),
-                               std::make_shared<const cache::Entry>(
-                                   cache::Manifest::Of({}), std::move(outcome), call.peer.uid));
+  const cache::Key key = Daemon::KeyOfUpload(*content.digest);
+  const auto manifest = cache::Manifest::Of({});
+  return daemon.engine.Publish(
+      key, std::make_shared<const cache::Entry>(manifest, std::move(outcome), call.peer.uid,
+                                                NewLabel("upload", key, *manifest)));
 }
 
 }  // namespace

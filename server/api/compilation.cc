@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "server/api/absent_folder.h"
 #include "server/api/details.h"
+#include "server/api/labels.h"
 #include "server/api/request_reader.h"
 #include "server/api/step_report.h"
 #include "server/executors/worker_executor.h"
@@ -155,9 +156,16 @@ engine::Waiter& Compilation::WaiterOf(size_t index) {
   Progress& step = steps_[index];
   if (step.waiter == nullptr && MakeTask(index)) {
     step.waiter = std::make_unique<engine::Waiter>(daemon_.engine, step.task, caller_.requester());
-    step.waiter->BeforeMiss([this, index] { return MovedHeadersOf(index).Adopt(); });
+    step.waiter->BeforeMiss([this, index] { return BeforeMiss(index); });
   }
   return *step.waiter;
+}
+
+absl::StatusOr<bool> Compilation::BeforeMiss(size_t index) {
+  CUJIT_ASSIGN_OR_RETURN(const bool adopted, MovedHeadersOf(index).Adopt());
+  Progress& step = steps_[index];
+  if (!adopted) step.miss_reasons = daemon_.history.ExplainInWords(*step.task, caller_.requester());
+  return adopted;
 }
 
 MovedHeaders Compilation::MovedHeadersOf(size_t index) {
@@ -178,7 +186,9 @@ absl::StatusOr<engine::Answer> Compilation::PassThrough(const engine::Task& task
   v1::Output& code = *outcome.add_outputs();
   code.set_name(cuda::kCode);
   code.set_data(std::string(task.action.inputs(0).data()));  // A copy, to let go of the request.
-  entry = cache::Entry::Of(cache::Manifest::Of({}), std::move(outcome), call_.peer.uid);
+  const auto manifest = cache::Manifest::Of({});
+  cache::Label label = LabelOf(task, task.key, *manifest, outcome);
+  entry = cache::Entry::Of(manifest, std::move(outcome), call_.peer.uid, std::move(label));
   stored_ = daemon_.engine.Publish(task.key, entry);
   return engine::Answer{std::move(entry), v1::CACHE_OUTCOME_MISS};
 }
@@ -248,6 +258,9 @@ absl::StatusOr<v1::CompileResponse> Compilation::RunSteps() {
         MovedHeadersOf(i).KeepCopy(*key, *answer.entry);
       NoteInRun(i);
       ReportStep(steps[i], task.action, answer, call_.conversation != nullptr, reply);
+      if (answer.source == v1::CACHE_OUTCOME_MISS)
+        reply.mutable_steps()->rbegin()->mutable_miss_reasons()->Swap(&steps_[i].miss_reasons);
+      if (reply.name().empty()) reply.set_name(NameOf(task, *answer.entry));
       last = i;
     }
   }

@@ -36,6 +36,8 @@ class Compilation {
     std::shared_ptr<const engine::Task> task;
     std::unique_ptr<engine::Waiter> waiter;
     engine::Answer answer;
+    // Found before its job starts, since the job's own entry would then be the nearest.
+    History::Sentences miss_reasons;
   };
 
   absl::Status ReadGoalOnce();
@@ -47,6 +49,8 @@ class Compilation {
   // False if a step that feeds it has no output.
   bool MakeTask(size_t index);
   engine::Waiter& WaiterOf(size_t index);
+  // Says whether the cache has the step's outcome after all. If not, it notes why.
+  absl::StatusOr<bool> BeforeMiss(size_t index);
   MovedHeaders MovedHeadersOf(size_t index);
   absl::StatusOr<engine::Answer> PassThrough(const engine::Task& task);
   absl::StatusOr<cache::EntryPtr> Find(const engine::Task& task);

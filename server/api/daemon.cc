@@ -1,6 +1,7 @@
 #include "server/api/daemon.h"
 
 #include "absl/strings/str_cat.h"
+#include "server/api/labels.h"
 
 namespace cujit::api {
 namespace {
@@ -53,9 +54,15 @@ Daemon::Daemon(Options given)
               .file_limits = {options.limits.max_headers(), options.limits.max_header_bytes()},
               .quarantine = options.quarantine,
               .verify_hits = options.verify_hits,
+              .label =
+                  [](const engine::Job& job, const auto& manifest, const auto& outcome) {
+                    return LabelOf(job.task(), job.key(), manifest, outcome);
+                  },
               .on_ran =
-                  [this](const engine::Job& job) {
-                    if (!job.origin().verifies) counters.CountMiss(history.Note(job));
+                  [this](const engine::Job& job, bool stored) {
+                    if (job.origin().verifies) return;
+                    const v1::MissReason reason = history.Note(job, stored);
+                    if (job.task().counted) counters.CountMiss(reason);
                   }},
              Clock::Real()) {}
 

@@ -70,10 +70,10 @@ class Part {
   absl::flat_hash_set<std::string> keys_;
 };
 
-bool MayExport(const Peer& peer, const cache::Key& key, const cache::Candidate& candidate) {
-  if (peer.role == Peer::kOwner) return true;
-  return key.user().empty() ? candidate.has_user() && candidate.user() == peer.uid
-                            : key.user() == peer.user;
+bool MayExport(const Peer& peer, const cache::CandidateList& list,
+               const cache::Candidate& candidate) {
+  return peer.role == Peer::kOwner ||
+         (!peer.user.empty() && cache::UserOf(list, candidate) == peer.user);
 }
 
 // A cursor is a seed's number, a space, and the offset of a block. Their
@@ -122,7 +122,7 @@ absl::Status ExportStore(Daemon& daemon, const Peer& peer, std::string_view curs
     for (int done = hash == first ? static_cast<unsigned char>(cursor.back()) : 0;
          key && done < list.candidates_size(); ++done) {
       cache::Candidate& candidate = *list.mutable_candidates(list.candidates_size() - 1 - done);
-      if (MayExport(peer, *key, candidate) && !part.Add(daemon.disk, *key, std::move(candidate))) {
+      if (MayExport(peer, list, candidate) && !part.Add(daemon.disk, *key, std::move(candidate))) {
         reply.set_cursor(hash + static_cast<char>(done));
         return absl::OkStatus();
       }

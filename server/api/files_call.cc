@@ -30,8 +30,8 @@ absl::StatusOr<v1::CompileWithFilesResponse> FilesCall::Run() {
   } else if (opening_->has_explain()) {
     CUJIT_ASSIGN_OR_RETURN(*last.mutable_explanation(), compilation_->Explain());
   } else if (opening_->has_look_up()) {
-    CUJIT_ASSIGN_OR_RETURN(*last.mutable_looked_up(),
-                           LookUp(daemon_, *opening_->mutable_look_up(), *call_));
+    CUJIT_ASSIGN_OR_RETURN(*last.mutable_looked_up(), LookUp(daemon_, *opening_->mutable_look_up(),
+                                                             opening_->description(), *call_));
   } else {
     return absl::InvalidArgumentError(
         "the first message must be `compile`, `explain` or `look_up`");

@@ -28,6 +28,7 @@ plan::Content HeldArtifacts::Hold(plan::Content content, Admission::Ticket ticke
   const MutexLock lock(mutex_);
   if (const auto found = by_digest_.find(content.digest->bytes()); found != by_digest_.end()) {
     found->second->used = absl::Now();
+    held_.splice(held_.end(), held_, found->second);
     return found->second->content;
   }
   bytes_ += CostOf(content.bytes.size());
@@ -68,6 +69,11 @@ void HeldArtifacts::Trim() {
         now - held->used > (bytes_ > kBudget ? kLongestIdleOverBudget : kLongestIdle);
     held = stale ? Drop(held) : std::next(held);
   }
+}
+
+void HeldArtifacts::Forget(std::string_view digest) {
+  const MutexLock lock(mutex_);
+  if (const auto found = by_digest_.find(digest); found != by_digest_.end()) Drop(found->second);
 }
 
 void HeldArtifacts::Clear() {

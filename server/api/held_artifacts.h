@@ -31,6 +31,8 @@ class HeldArtifacts {
   // idled.
   bool DropOne();
   void Trim();
+  // These two spare nothing.
+  void Forget(std::string_view digest);
   void Clear();
 
  private:

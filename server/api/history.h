@@ -13,14 +13,17 @@ namespace cujit::api {
 // Thread-safe.
 class History {
  public:
+  using Sentences = google::protobuf::RepeatedPtrField<std::string>;
+
   explicit History(cache::DiskTier& disk) : disk_(disk) {}
 
   // For a job that has run, and whose waiters have their answer. Gives the first reason why it was
   // not a hit.
-  v1::MissReason Note(const engine::Job& job);
+  v1::MissReason Note(const engine::Job& job, bool stored);
 
   // Never empty. Of another user's entry it tells nothing that the asker does not already have.
   std::vector<v1::Difference> Explain(const engine::Task& task, const engine::Requester& asker);
+  Sentences ExplainInWords(const engine::Task& task, const engine::Requester& asker);
 
  private:
   std::vector<v1::Difference> CompareFiles(const engine::Task& task,

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "server/api/caller.h"
+#include "server/api/labels.h"
 #include "server/api/library_calls.h"
 #include "server/api/request_reader.h"
 #include "server/engine/waiter.h"
@@ -12,6 +13,7 @@ namespace {
 constexpr absl::Duration kDefaultLease = absl::Seconds(10);
 
 absl::StatusOr<std::shared_ptr<const engine::Task>> ReadTask(Daemon& daemon, v1::LookUp& request,
+                                                             const v1::Description& description,
                                                              const Peer& peer) {
   if (peer.user.empty()) {
     return absl::PermissionDeniedError(
@@ -32,12 +34,14 @@ absl::StatusOr<std::shared_ptr<const engine::Task>> ReadTask(Daemon& daemon, v1:
   }
   CUJIT_ASSIGN_OR_RETURN(engine::Tool * tool, daemon.tools.ForCallers(action.tool()));
   auto task = std::make_shared<engine::Task>(*tool, std::move(action));
+  if (!description.name().empty()) task->description = description;
   task->open_to_callers = true;
   task->counted = !request.part();
   return task;
 }
 
-absl::StatusOr<v1::LookUpResult> Find(Daemon& daemon, v1::LookUp& request, const Call& call) {
+absl::StatusOr<v1::LookUpResult> Find(Daemon& daemon, v1::LookUp& request,
+                                      const v1::Description& description, const Call& call) {
   CUJIT_RETURN_IF_ERROR(Require(Peer::kUser, call.peer));
   CUJIT_RETURN_IF_ERROR(CheckAllKnown(request));
   const bool calls = request.has_calls();
@@ -49,12 +53,22 @@ absl::StatusOr<v1::LookUpResult> Find(Daemon& daemon, v1::LookUp& request, const
       PatienceOf(request.calls().max_queue_seconds()));
   CUJIT_ASSIGN_OR_RETURN(auto task, calls ? TaskOfCalls(daemon, *request.mutable_calls(), call.peer,
                                                         caller.requester().executor != nullptr)
-                                          : ReadTask(daemon, request, call.peer));
+                                          : ReadTask(daemon, request, description, call.peer));
   engine::Waiter waiter(daemon.engine, std::move(task), caller.requester());
+  v1::LookUpResult result;
+  if (!request.part()) {
+    waiter.BeforeMiss([&] {
+      *result.mutable_miss_reasons() =
+          daemon.history.ExplainInWords(waiter.task(), caller.requester());
+      return false;
+    });
+  }
   CUJIT_ASSIGN_OR_RETURN(const engine::Answer answer, waiter.Wait());
   if (answer.repeats == engine::Repeats::kYes)
     daemon.runs.Note(call, waiter.task().key, *answer.entry);
-  v1::LookUpResult result;
+  if (answer.source != v1::CACHE_OUTCOME_MISS) result.clear_miss_reasons();
+  result.set_name(NameOf(waiter.task(), *answer.entry));
+  result.set_queue_seconds(answer.queue_seconds);
   *result.mutable_outcome() = answer.entry->outcome;
   result.set_cache(answer.source);
   result.set_stored(waiter.IsStored(/*wait=*/!calls));
@@ -64,14 +78,15 @@ absl::StatusOr<v1::LookUpResult> Find(Daemon& daemon, v1::LookUp& request, const
 
 }  // namespace
 
-absl::StatusOr<v1::LookUpResult> LookUp(Daemon& daemon, v1::LookUp& request, const Call& call) {
+absl::StatusOr<v1::LookUpResult> LookUp(Daemon& daemon, v1::LookUp& request,
+                                        const v1::Description& description, const Call& call) {
   const absl::Time start = absl::Now();
   const v1::Action& action = request.action();
   const int inputs = action.inputs_size() + request.calls().calls_size();
   const std::string name = request.has_calls()       ? request.calls().tool()
                            : action.inputs().empty() ? action.tool()
                                                      : action.inputs(0).name();
-  absl::StatusOr<v1::LookUpResult> result = Find(daemon, request, call);
+  absl::StatusOr<v1::LookUpResult> result = Find(daemon, request, description, call);
   // A library was replaced under the request.
   if (absl::IsAborted(result.status())) daemon.registry.Forget();
   // There is no reply in which to give a verdict on a file that the client has refused.

@@ -51,6 +51,12 @@ bool MayComputeWithAName(std::string_view text) {
   return false;
 }
 
+cache::Label LabelAs(bool copy, const cache::Entry& entry) {
+  cache::Label label = entry.label;
+  label.set_is_copy(copy);
+  return label;
+}
+
 }  // namespace
 
 // The requester's files, for a manifest with placeholders. Lookup asks it nothing else.
@@ -159,7 +165,8 @@ absl::StatusOr<bool> MovedHeaders::Adopt() {
   if (!copy) return false;
   const cache::Entry& entry = *copy->entry;
   const cache::Key key = copy->key.user().empty() ? task_.key : task_.key.For(requester_.user);
-  const cache::EntryPtr shown = cache::Entry::Of(Show(*entry.manifest), entry.outcome, entry.uid);
+  const cache::EntryPtr shown = cache::Entry::Of(Show(*entry.manifest), entry.outcome, entry.uid,
+                                                 LabelAs(/*copy=*/false, entry));
   shown->on_a_seeds_word = entry.on_a_seeds_word.load();
   return shown->on_a_seeds_word ? engine_.tiers().local.front()->Insert(key, shown)
                                 : engine_.tiers().Insert(key, shown);
@@ -228,9 +235,9 @@ void MovedHeaders::KeepCopy(const cache::Key& key, const cache::Entry& entry) {
       record.add_client()->set_path(absl::StrCat(kPin, Placeholder(i), folders_[i]));
   }
   const engine::Task hidden = HiddenTask();
-  engine_.tiers().Insert(
-      key == task_.key ? hidden.key : hidden.key.For(requester_.user),
-      cache::Entry::Of(cache::Manifest::Of(std::move(record)), entry.outcome, entry.uid));
+  engine_.tiers().Insert(key == task_.key ? hidden.key : hidden.key.For(requester_.user),
+                         cache::Entry::Of(cache::Manifest::Of(std::move(record)), entry.outcome,
+                                          entry.uid, LabelAs(/*copy=*/true, entry)));
 }
 
 }  // namespace cujit::api

@@ -7,6 +7,7 @@
 #include "cujit/v1/artifacts.pb.h"
 #include "cujit/v1/capabilities.pb.h"
 #include "cujit/v1/daemon.pb.h"
+#include "cujit/v1/entries.pb.h"
 #include "cujit/v1/explain.pb.h"
 #include "cujit/v1/transfer.pb.h"
 #include "server/api/call.h"
@@ -22,6 +23,8 @@
   X(FindLibrary, find_library)                    \
   X(Inspect, inspect)                             \
   X(GetStats, get_stats)                          \
+  X(ListEntries, list_entries)                    \
+  X(RemoveEntries, remove_entries)                \
   X(ReportFallbacks, report_fallbacks)            \
   X(StartRun, start_run)                          \
   X(ExportCache, export_cache)                    \

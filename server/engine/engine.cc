@@ -148,8 +148,10 @@ Job::Result Engine::Execute(Job& job, Executor& executor) {
   if (repeats == Repeats::kYes) repeats = task.tool.RepeatsOf(task.action, files);
   if (repeats == Repeats::kYes) repeats = task.repeats;
   execution->outcome.set_seconds(seconds);
+  cache::Label label = options_.label(job, *result.manifest, execution->outcome);
   result.answer = Answer{
-      .entry = cache::Entry::Of(result.manifest, std::move(execution->outcome), origin.uid),
+      .entry = cache::Entry::Of(result.manifest, std::move(execution->outcome), origin.uid,
+                                std::move(label)),
       .source = v1::CACHE_OUTCOME_MISS,
       .repeats = repeats,
       .queue_seconds = origin.lease ? 0 : absl::ToDoubleSeconds(start - job.progress().queued_at)};
@@ -177,8 +179,8 @@ void Engine::Run(Job& job, Executor& executor) {
   } else if (status.ok()) {
     stored = Publish(job.key(), result.answer->entry);
   }
+  options_.on_ran(job, stored);
   job.NoteStored(stored);
-  options_.on_ran(job);
   Close(job);
 }
 

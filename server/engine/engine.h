@@ -34,8 +34,12 @@ class Engine {
     absl::Duration quarantine = absl::Minutes(5);
     // The share of hits that are compiled again and compared.
     double verify_hits = 0;
-    // Told of each job that a worker or a caller has run, after its waiters have their answer.
-    std::function<void(const Job&)> on_ran = [](const Job&) {};
+    // Makes the label of a job's entry.
+    std::function<cache::Label(const Job&, const cache::Manifest&, const v1::Outcome&)> label =
+        [](auto&&...) { return cache::Label(); };
+    // Told of each job that a worker or a caller has run, after its waiters have their answer and
+    // before they hear whether it is stored.
+    std::function<void(const Job&, bool stored)> on_ran = [](auto&&...) {};
   };
 
   // No Waiter may be left when it is destroyed.

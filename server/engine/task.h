@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "cache/key.h"
 #include "cujit/v1/compile.pb.h"
+#include "cujit/v1/files.pb.h"
 #include "server/engine/executor.h"
 #include "server/engine/file_source.h"
 #include "server/engine/tool.h"
@@ -25,6 +26,8 @@ struct Task {
   Tool& tool;
   const v1::Action action;
   const cache::Key key;
+  // What its client says of it, if anything.
+  v1::Description description;
   // Null if the daemon cannot run it.
   std::unique_ptr<Executor> worker;
   // Null if it sees none of the node's files.

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "base/bytes.h"
 #include "cache/disk_tier.h"
+#include "server/api/labels.h"
 #include "server/tools/cuda/action.h"
 #include "tests/bench/groups.h"
 #include "tests/bench/table.h"
@@ -33,8 +34,11 @@ class FullDaemon {
       input.set_data(OwnBytes(absl::StrCat(cubin_, i)));
       v1::Outcome outcome;
       cuda::AddOutput(cuda::kCode, std::string(input.data()), outcome);
-      CHECK(
-          disk.Insert(cache::Key::Of(action), cache::Entry::Of(cache::Manifest::Of({}), outcome)));
+      outcome.set_seconds(std::uniform_real_distribution<double>(0.01, 30)(random_));
+      const cache::Key key = cache::Key::Of(action);
+      const auto manifest = cache::Manifest::Of({});
+      CHECK(disk.Insert(key, cache::Entry::Of(manifest, outcome, geteuid(),
+                                              api::NewLabel(action.tool(), key, *manifest))));
     }
   }
 
@@ -74,6 +78,18 @@ void Entries() {
            "10,000 entries: " + Time(ready.baseline),
            absl::StrFormat("%.1fx the time", ready.ours / ready.baseline),
            ready.ours < 2 ? "under 2 s" : "under 2 s, **missed**");
+  for (const char* order : {"use", "age", "size", "time"}) {
+    const auto list = [&](const FullDaemon& full) {
+      CHECK_EQ(full.daemon.Run({"ls", "--sort", order}).status, 0);
+    };
+    const double first = SecondsFor([&] { list(large); });
+    const Pair page = Race(5, [&] { list(large); }, [&] { list(small); });
+    PrintRow(absl::StrCat("`cujit ls --sort ", order, "`, 1,000,000 entries"),
+             absl::StrCat(Time(page.ours), ", at first ", Time(first)),
+             "10,000 entries: " + Time(page.baseline),
+             absl::StrFormat("%.0fx the time", page.ours / page.baseline),
+             std::max(first, page.ours) < 1 ? "under 1 s" : "under 1 s, **missed**");
+  }
   const Pair memory = {ResidentMiB(large.daemon.pid()), ResidentMiB(small.daemon.pid())};
   PrintRow("resident memory, 1,000,000 entries", absl::StrFormat("%.0f MiB", memory.ours),
            absl::StrFormat("10,000 entries: %.0f MiB", memory.baseline),

@@ -257,6 +257,27 @@ TEST_F(HandedIn, ForACompileOfTheDaemonsOwnNvrtcReachesNoOtherUser) {
   EXPECT_TRUE(for_bob->binary() == MakeCubin(kSaxpy));
 }
 
+TEST_F(Users, EachListsAndRemovesOnlyItsOwnAndTheOwnerAll) {
+  ASSERT_EQ(Compile(kAlice, "put.cu").status, 0);
+  ASSERT_EQ(Compile(kBob, "saxpy.cu").status, 0);
+  const std::string listed = Cujit(kAlice, {"ls"}).out;
+  EXPECT_TRUE(Contains(listed, "uid:61001 "));
+  EXPECT_TRUE(Contains(listed, " put.cu\n1 entries, "));
+  const std::string alices = listed.substr(listed.find('\n') + 1, 12);
+  for (const char* command : {"ls", "show", "rm"}) {
+    const Outcome outcome = Cujit(kBob, {command, alices});
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_EQ(outcome.out + outcome.err, "cujit: you have no entry " + alices + "\n");
+  }
+  EXPECT_TRUE(
+      Contains(Cujit(kBob, {"rm", "--user=61001"}).err, "only the user who runs the daemon"));
+  EXPECT_TRUE(Contains(daemon->Run({"ls"}).out, "\n2 entries, "));
+  EXPECT_TRUE(Contains(Cujit(kBob, {"rm", "--tool=nvrtc"}).out, "removed 1 entries"));
+  EXPECT_TRUE(Contains(Cujit(kAlice, {"show", alices}).out, "value.h"));
+  EXPECT_TRUE(Contains(daemon->Run({"rm", "--user=61001"}).out, "removed 1 entries"));
+  EXPECT_EQ(Cujit(kAlice, {"ls"}).out, "0 entries, 0 B\n");
+}
+
 TEST_F(Users, ShareOneCompileThroughTheCommand) {
   for (const uid_t user : {kAlice, kBob}) {
     const Outcome outcome = Compile(user, "saxpy.cu");

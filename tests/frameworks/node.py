@@ -98,6 +98,11 @@ class Node:
         rows = [row for row in self.stats()["tools"] if row["tool"] == tool]
         return sum(r["compiles"] for r in rows), sum(r["hits"] + r["joined"] for r in rows)
 
+    def names(self, tool):
+        """Of its entries, the slowest to compile first."""
+        listed = json.loads(self.command("ls", "--json", "--sort=time", f"--tool={tool}"))
+        return [entry["name"] for entry in listed["entries"]]
+
     def await_requests(self, count):
         eventually(lambda: self.stats()["workers"]["waiting"] == count)
 

@@ -29,6 +29,8 @@ def test_a_new_container_compiles_no_graph_and_no_kernel(node):
     assert warm.stderr.startswith("cujit: 0 compiled, "), warm.stderr
     assert node.counts("inductor") == (3, 3)
     assert node.counts("gcc")[1] >= 2
+    assert sorted(node.names("inductor"))[0].endswith(" (autograd)")
+    assert node.names("inductor")[0] == "loss (graph)"
 
 
 def test_what_a_run_exports_serves_another_node(make_node):
@@ -51,6 +53,9 @@ def test_what_hits_and_what_misses(node):
     run = node.run("many_inductor.py", *(case.partition("=")[0] for case in expected))
     assert run.stdout.split() == expected
     assert "ranks compile together" in run.stderr and "not as expected" not in run.stderr
+    assert "    option: layout_optimization: False now, none in the cache\n" in run.stderr, (
+        run.stderr
+    )
 
 
 def test_a_cache_that_is_switched_off_stays_off(node):

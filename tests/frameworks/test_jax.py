@@ -22,6 +22,7 @@ def test_a_new_home_compiles_nothing_until_the_function_or_an_option_changes(nod
     node.edit("with_jax.py", "sin", "cos")
     assert compiles() == 1
     assert node.counts("jax") == (3, 1)
+    assert set(node.names("jax")) == {"jit_loss"}
 
 
 def test_what_a_run_exports_serves_another_node(make_node):

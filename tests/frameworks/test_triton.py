@@ -21,10 +21,16 @@ def test_a_new_home_compiles_nothing_until_the_kernel_or_an_option_changes(node)
         assert (served.stdout, served.stderr) == (plain.stdout, plain.stderr)
         assert node.counts("triton") == counts
     assert node.counts("ptxas") == (1, 0)
-    assert node.run("with_triton.py", 8).stdout == node.run("with_triton.py", 8, under=None).stdout
+    wider = node.run("with_triton.py", 8)
+    assert wider.stdout == node.run("with_triton.py", 8, under=None).stdout
+    assert "  triton scale\n    option: num_warps: 8 now, 4 in the cache\n" in wider.stderr
+    assert "  ptxas scale\n" in wider.stderr
     node.edit("with_triton.py", "* 2", "* 3")
-    assert node.run("with_triton.py").stdout == node.run("with_triton.py", under=None).stdout
+    edited = node.run("with_triton.py")
+    assert edited.stdout == node.run("with_triton.py", under=None).stdout
+    assert "  triton scale\n    source: the kernel or what it calls: " in edited.stderr
     assert node.counts("triton") == (3, 1)
+    assert node.names("triton") == ["scale"] * 3
 
 
 def test_a_kernel_from_one_node_is_a_hit_on_another_of_the_fleet(make_node, tmp_path):

@@ -179,9 +179,10 @@ TEST_F(Upgrade, TheOldStoreOpensWholeAndStaysSoAfterARestart) {
   ASSERT_EQ(Slurp(release_ / "store/FORMAT"), "cujit store 1\n");
   Daemon daemon;
   GiveTheOldStore(daemon);
-  EXPECT_EQ(Slurp(daemon.dir() + "/store/FORMAT"), "cujit store 2\n");
+  EXPECT_EQ(Slurp(daemon.dir() + "/store/FORMAT"), "cujit store 3\n");
   for (int start = 0; start < 2; ++start) {
     if (start > 0) daemon.Restart();
+    EXPECT_GE(daemon.client().ListEntries()->total_entries(), daemon.Stats().store().entries());
     ExpectEveryDigestToBeFound(daemon);
     ExpectSoundResultsToHit(daemon);
     const v1::StoreStats store = daemon.Stats().store();
@@ -282,6 +283,13 @@ TEST_F(Upgrade, TheOldRecordingWarmsTheCacheForTheOldDropIn) {
   }
 }
 
+std::string CompilePut(const Daemon& daemon) {
+  daemon.scratch().Write(
+      "put.cu", "#include \"value.h\"\nextern \"C\" __global__ void put(int* x) { *x = VALUE; }");
+  daemon.scratch().Write("value.h", "#define VALUE 7\n");
+  return daemon.Run({"compile", "put.cu", "--arch", "sm_90", "-o", "-"}).out;
+}
+
 // `cujit export` wrote the file after the same command.
 TEST(Exports, AFileOfFormat1IsServedAsASeedAndAfterAnImport) {
   const std::string file = Runfile("tests/upgrade/export-1.cujit");
@@ -289,13 +297,37 @@ TEST(Exports, AFileOfFormat1IsServedAsASeedAndAfterAnImport) {
   const Daemon importer;
   ASSERT_EQ(importer.Run({"import", file}).out, "1 entries imported, 0 already cached\n");
   for (const Daemon* daemon : {&seeded, &importer}) {
-    daemon->scratch().Write(
-        "put.cu", "#include \"value.h\"\nextern \"C\" __global__ void put(int* x) { *x = VALUE; }");
-    daemon->scratch().Write("value.h", "#define VALUE 7\n");
-    EXPECT_TRUE(daemon->Run({"compile", "put.cu", "--arch", "sm_90", "-o", "-"}).out ==
-                MakeCubin(Numbered(7)));
+    EXPECT_TRUE(CompilePut(*daemon) == MakeCubin(Numbered(7)));
     EXPECT_EQ(daemon->Stats().compiles(), 0);
   }
+}
+
+// A daemon of format 2 made the store for the same command.
+TEST(Stores, OneOfFormat2HitsAndCanBeListedAndRemovedFrom) {
+  Daemon daemon;
+  daemon.Stop(SIGTERM);
+  std::filesystem::remove_all(daemon.dir() + "/store");
+  ASSERT_EQ(Execute({{"tar", "xf", Runfile("tests/upgrade/store-2.tar.gz"), "--no-same-owner", "-C",
+                      daemon.dir()}})
+                .status,
+            0);
+  ASSERT_EQ(Slurp(daemon.dir() + "/store/FORMAT"), "cujit store 2\n");
+  daemon.Start();
+  const std::string cubin = MakeCubin(Numbered(7));
+  v1::EntryFilter filter;
+  for (int start = 0; start < 2; ++start) {
+    const v1::ListEntriesResponse listed = *daemon.client().ListEntries();
+    ASSERT_EQ(listed.entries_size(), 1);
+    EXPECT_EQ(listed.entries(0).size_bytes(), cubin.size());
+    EXPECT_GT(listed.entries(0).compile_seconds(), 0);
+    filter.add_ids(listed.entries(0).id());
+    EXPECT_TRUE(CompilePut(daemon) == cubin);
+    EXPECT_EQ(daemon.Stats().compiles(), 0);
+    daemon.Restart();
+  }
+  EXPECT_EQ(daemon.client().RemoveEntries(filter)->freed_bytes(), cubin.size());
+  EXPECT_TRUE(CompilePut(daemon) == cubin);
+  EXPECT_EQ(daemon.Stats().compiles(), 1);
 }
 
 // If this fails, the caches that today's daemon fills would be lost in the next upgrade. Undo the

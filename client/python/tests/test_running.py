@@ -28,6 +28,7 @@ def test_a_run_counts_and_records_its_compiles(start_daemon, tmp_path):
         check=True,
     )
     assert run.stderr.startswith("cujit: 1 compiled, 1 hits, 0 joined, 0 compiled locally")
+    assert "why they missed:\n  nvrtc put\n    the cache has nothing" in run.stderr
     shutil.rmtree(tmp_path / "inc")
     command(daemon.folder, "clear")
     warmed = command(daemon.folder, "warm", tmp_path / "saved")

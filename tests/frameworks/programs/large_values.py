@@ -6,17 +6,18 @@ from unittest import mock
 
 importlib.import_module("triton")
 Entry = importlib.import_module("_cujit_frameworks.entry").Entry
+about = importlib.import_module("_cujit_frameworks.look_up").About("a value")
 value = os.urandom(9 << 20)
 
 
 def missed(key):
-    entry = Entry("large", key)
+    entry = Entry("large", about, key)
     assert not list(entry.values(hold=True))
     return entry
 
 
 def first(key):
-    return next(Entry("large", key).values(hold=False))
+    return next(Entry("large", about, key).values(hold=False))
 
 
 missed("whole").hand_in(value)

@@ -1,6 +1,9 @@
 """Under `cujit run`, adds this client's compiles to the run's summary and its recording."""
 
 import os
+import sys
+import threading
+import time
 from contextlib import closing, suppress
 
 from cujit._api import Message, enum_word, request_of, v1
@@ -8,19 +11,27 @@ from cujit._errors import RequestError, ServiceError
 from cujit._local_transport import Line, LocalTransport
 from cujit._transport import Exchange, Patience
 
+_ESCAPES = str.maketrans({"\\": r"\\", "\t": r"\t", "\n": r"\n"})
+
 
 def is_in_a_run() -> bool:
     return bool(os.environ.get("CUJIT_RUN_LOG") or os.environ.get("CUJIT_RECORDER"))
 
 
 def log_compile(reply: Message, seconds: float) -> None:
-    """The file has a line for each compile: the outcome, and the microseconds spent and saved."""
-    if not (path := os.environ.get("CUJIT_RUN_LOG")):
+    """client/common/run_log.h in cujit's source describes the file."""
+    if not (path := os.environ.get("CUJIT_RUN_LOG")) or not reply.steps:
         return
-    outcome = enum_word(reply, "cache") if reply.cache else "miss"
-    saved = 0 if outcome == "miss" else max(0, reply.timings.compile_seconds - seconds)
-    with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND), "w") as log:
-        log.write(f"{outcome} {seconds * 1e6:.0f} {saved * 1e6:.0f}\n")
+    saved = reply.timings.compile_seconds - seconds
+    head = f"{enum_word(reply, 'cache')} {seconds * 1e6:.0f} {saved * 1e6:.0f}"
+    times = time.monotonic_ns() // 1000, int(reply.timings.queue_seconds * 1e6)
+    process = os.getpid(), os.getppid(), threading.get_native_id(), os.path.basename(sys.executable)
+    reasons = [reason for step in reply.steps for reason in step.miss_reasons]
+    texts = [text.decode(errors="replace") for text in (reply.name, b"", *reasons)]
+    fields = head, *times, *process, enum_word(reply.steps[0], "backend"), *texts
+    line = "\t".join(str(one).translate(_ESCAPES) for one in fields) + "\n"
+    with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as log:
+        log.write(line.encode(errors="replace"))
 
 
 def record_compile(request: Message, patience: Patience) -> None:
