@@ -139,12 +139,6 @@ TEST_F(Cli, EveryCommandHasHelp) {
   }
 }
 
-std::string Utf16(std::string_view ascii) {
-  std::string wide = "\xff\xfe";
-  for (const char c : ascii) wide += {c, '\0'};
-  return wide;
-}
-
 TEST_F(Cli, FilesAsPeopleSaveThemGiveTheCleanFilesResult) {
   for (const std::string& clean : {std::string(kSaxpy) + "\n", MakePtx(kSaxpy)}) {
     const std::string expected = daemon.Make(Request({clean}));

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "tests/support/daemon.h"
-#include "tests/support/oracle.h"
 #include "tests/support/stream.h"
 
 namespace cujit::testing {

@@ -44,9 +44,7 @@ TEST(Install, GivesASmallTreeThatWorksWhereverItIsMoved) {
   for (const fs::directory_entry& file : fs::recursive_directory_iterator(folder / "moved here")) {
     const std::string name = file.path().filename();
     if (!file.is_regular_file()) continue;
-    // The drop-ins bear NVRTC's name, at a hundredth of its size.
-    const bool drop_in = name.starts_with("libnvrtc.so.") && file.file_size() < 1 << 20;
-    EXPECT_TRUE(drop_in || !(name.starts_with("libnv") || name.starts_with("libcuda"))) << name;
+    EXPECT_FALSE(name.starts_with("libnv") || name.starts_with("libcuda")) << name;
     if (!Slurp(file.path()).starts_with("\177ELF")) continue;
     EXPECT_FALSE(Contains(Execute({.arguments = {"ldd", file.path()}}).out, PinnedToolkit()))
         << name;

@@ -23,8 +23,6 @@ constexpr uint64_t kAbsentStamp = 4;
 constexpr uint64_t kOnNetworkBit = 1;
 constexpr uint64_t kPresentBit = 2;
 
-bool MeansAbsent(int error) { return error == ENOENT || error == ENOTDIR || error == ENAMETOOLONG; }
-
 DiskFile Refused(std::string reason) {
   return {.type = DiskFile::kRefused, .reason = std::move(reason)};
 }
@@ -42,8 +40,6 @@ bool IsSettled(const struct stat& info) {
   return std::pair(info.st_ctim.tv_sec + kSecondsToSettle, info.st_ctim.tv_nsec) <
          std::pair(now.tv_sec, now.tv_nsec);
 }
-
-std::string_view LastName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace
 

@@ -40,6 +40,10 @@ std::string_view FolderOf(std::string_view path) {
   return slash == std::string_view::npos ? "" : path.substr(0, std::max<size_t>(slash, 1));
 }
 
+std::string_view LastName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool MeansAbsent(int error) { return error == ENOENT || error == ENOTDIR || error == ENAMETOOLONG; }
+
 std::string RealPath(const std::string& path) { return Adopt(realpath(path.c_str(), nullptr)); }
 
 std::string BuiltinsBeside(const std::string& nvrtc, int major) {

@@ -20,6 +20,11 @@ std::vector<std::string> Split(std::string_view text, char separator);
 
 // "/a/b" gives "/a", "/a" gives "/" and "a" gives "".
 std::string_view FolderOf(std::string_view path);
+// What follows the last slash.
+std::string_view LastName(std::string_view path);
+
+// Whether that errno says that nothing is at a path.
+bool MeansAbsent(int error);
 
 // Empty if it leads nowhere.
 std::string RealPath(const std::string& path);

@@ -35,7 +35,7 @@ bool IsChosen(const Tool& tool) {
 bool GiveWayToNamedNvrtc(const link_map& map, const LoadedObject& object, int major) {
   const std::string path(common::Variable("CUJIT_NVRTC"));
   const std::string real = path.empty() ? "" : common::RealPath(path);
-  if (MajorOf(Nvrtc(), real.substr(real.rfind('/') + 1)) != major) return false;
+  if (MajorOf(Nvrtc(), common::LastName(real)) != major) return false;
   void* named = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   const link_map* named_map = nullptr;
   if (named == nullptr || dlinfo(named, RTLD_DI_LINKMAP, static_cast<void*>(&named_map)) != 0 ||

@@ -74,9 +74,10 @@ std::string EncodeFallbacks(const std::array<uint64_t, kFallbackCount>& counts,
                             std::string_view entry_point);
 // A hand-in that only renews the lease, and whether a LocalRequest is the hand-in that ends one.
 std::string EncodeRenewal();
+bool HasOutcome(std::string_view request);
+
 // Appended to a request, this makes it one of that run's.
 std::string EncodeRun(std::string_view run);
-bool HasOutcome(std::string_view request);
 
 // A LocalResponse. Views its frame.
 struct Response {

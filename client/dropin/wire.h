@@ -74,6 +74,7 @@ class Reader {
   uint64_t number() const { return number_; }
   std::string_view bytes() const { return bytes_; }
 
+ private:
   static bool TakeVarint(std::string_view& bytes, uint64_t& value) {
     value = 0;
     for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
@@ -85,7 +86,6 @@ class Reader {
     return false;
   }
 
- private:
   bool TakeValue(uint64_t type) {
     if (type == 0) return TakeVarint(rest_, number_);
     uint64_t size = type == 1 ? 8 : 4;

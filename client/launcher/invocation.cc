@@ -25,8 +25,6 @@ void AddFolderOf(Invocation& invocation, std::string_view path) {
 
 }  // namespace
 
-std::string_view LastName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 std::string_view SuffixOf(std::string_view path) {
   const std::string_view name = LastName(path);
   return name.substr(std::min(name.rfind('.'), name.size()));

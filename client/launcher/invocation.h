@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "client/common/system.h"
+
 namespace cujit::launcher {
 
 using Words = std::vector<std::string>;
@@ -95,7 +97,7 @@ std::optional<std::string> ReadOptionsFile(const std::string& path);
 // Puts the words of an option file before `words[index]`. False if it is not a plain file.
 bool InsertOptionsFile(const std::string& path, Words& words, size_t index);
 
-std::string_view LastName(std::string_view path);
+using common::LastName;
 // With its dot. Empty if there is none.
 std::string_view SuffixOf(std::string_view path);
 

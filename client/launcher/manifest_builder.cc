@@ -18,13 +18,12 @@ namespace {
 
 using common::DiskFile;
 using common::FolderOf;
+using common::MeansAbsent;
 
 // What the search paths lead to is a fact of its own, and the rest cannot change a result.
 constexpr std::string_view kIdleVariables = "PATH LD_LIBRARY_PATH TMPDIR TMP TEMP PWD MAKEFLAGS";
 // The C library and the loader read these where the tracer cannot see it.
 constexpr std::string_view kUnseenVariables = "LANG LANGUAGE LC_ALL LC_CTYPE LC_MESSAGES";
-
-bool MeansAbsent(int error) { return error == ENOENT || error == ENOTDIR || error == ENAMETOOLONG; }
 
 // What a program asks about itself and the machine.
 bool IsOfTheKernel(const std::string& path) {

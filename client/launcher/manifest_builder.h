@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "client/dropin/messages.h"
+#include "client/dropin/refusal.h"
 #include "client/launcher/compile.h"
 #include "client/launcher/facts.h"
 #include "client/launcher/trace.h"

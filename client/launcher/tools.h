@@ -6,7 +6,7 @@
 #include <optional>
 #include <variant>
 
-#include "client/dropin/messages.h"
+#include "client/dropin/refusal.h"
 #include "client/launcher/invocation.h"
 
 namespace cujit::launcher {

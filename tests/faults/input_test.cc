@@ -132,12 +132,6 @@ TEST(Sound, CubinsOfOldAndNewToolkitsAreNotTakenForDamaged) {
   }
 }
 
-std::string Utf16(std::string_view ascii, bool big_endian) {
-  std::string wide = big_endian ? "\xfe\xff" : "\xff\xfe";
-  for (const char c : ascii) wide += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
-  return wide;
-}
-
 TEST(AsPeopleSaveIt, SourcesAndHeadersGiveTheCleanResultThroughTheApi) {
   const Daemon daemon;
   const std::string clean = std::string(kSaxpy) + "\n";

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/status.h"
 #include "cache/digest.h"
 #include "tests/support/oracle.h"
 #include "tests/support/requests.h"

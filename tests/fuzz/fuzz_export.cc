@@ -20,11 +20,6 @@ constexpr uint64_t kFirstBlock = cache::ExportReader::kFirstBlock;
 
 cache::Key TheKey() { return {"material", cache::FastHash("material")}; }
 
-template <typename T>
-std::string BytesOf(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
 // A file with correct checksums, whatever the bodies of its two blocks are.
 std::string FileOf(std::string_view records, std::string_view index) {
   std::string file(format::kFirstLine);

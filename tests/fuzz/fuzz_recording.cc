@@ -21,11 +21,6 @@ bool ReadRecording(std::string_view bytes) {
   return !recording->cut_short;
 }
 
-template <typename Number>
-std::string BytesOf(Number number) {
-  return {reinterpret_cast<const char*>(&number), sizeof number};
-}
-
 }  // namespace
 
 FuzzTarget RecordingTarget(const testing::Scratch& folder) {

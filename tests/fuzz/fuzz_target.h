@@ -37,6 +37,11 @@ FuzzTarget RecordingTarget(const testing::Scratch& folder);
 // Those of `cujit export`.
 FuzzTarget ExportTarget(const testing::Scratch& folder);
 
+template <typename T>
+std::string BytesOf(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
 inline bool LiesWithin(std::string_view part, std::string_view whole) {
   return part.empty() || (part.begin() >= whole.begin() && part.end() <= whole.end());
 }

@@ -34,10 +34,6 @@ Builds::Builds(Daemon::Options options) : Programs(std::move(options)) {
   environment.push_back("TMPDIR=" + files / "tmp");
 }
 
-std::string Builds::Pinned(std::string_view program) {
-  return absl::StrCat(PinnedToolkit(), "/bin/", program);
-}
-
 Builds::Words Builds::Joined(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;

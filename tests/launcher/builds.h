@@ -19,7 +19,6 @@ class Builds : public Programs {
 
   explicit Builds(Daemon::Options options = {});
 
-  static std::string Pinned(std::string_view program);
   static Words Joined(Words first, const Words& second);
   static Words Gcc(const Words& words);
   static Words Gxx(const Words& words);

@@ -8,15 +8,7 @@
 namespace cujit::testing {
 namespace {
 
-class Fleet : public ::testing::Test {
- protected:
-  Daemon::Options Node(const Strings& flags = {}) const {
-    return NodeAt("redis://" + server_.port().address(), flags);
-  }
-
-  const Scratch scratch_;
-  Valkey server_;
-};
+using Fleet = OnValkey;
 
 TEST_F(Fleet, AHitHasAllThatTheCompileGaveAndStaysOnTheNode) {
   const Daemon first(Node());

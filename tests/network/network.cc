@@ -47,7 +47,7 @@ Authority::Identity Authority::Issue(const std::string& name,
 
 void Authority::MakeCertificate(const std::string& name,
                                 const std::vector<std::string>& more) const {
-  Command command{.arguments = {Tool("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt",
+  Command command{.arguments = {Pinned("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt",
                                 "ec_paramgen_curve:P-256", "-noenc", "-subj", "/CN=" + name,
                                 "-keyout", name + ".key", "-out", name + ".crt"},
                   .folder = scratch_.path()};
@@ -55,8 +55,6 @@ void Authority::MakeCertificate(const std::string& name,
   const Outcome outcome = Execute(command);
   CHECK_EQ(outcome.status, 0) << outcome.err;
 }
-
-std::string Tool(const std::string& name) { return PinnedToolkit() + "/bin/" + name; }
 
 std::string TcpAddress(const std::string& log) { return Served(log, /*http=*/false); }
 std::string MetricsUrl(const std::string& log) { return Served(log, /*http=*/true); }

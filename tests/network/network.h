@@ -45,9 +45,6 @@ class Authority {
   const Scratch scratch_;
 };
 
-// The path of a program of the pinned environment.
-std::string Tool(const std::string& name);
-
 // From a daemon's log: what --listen and --metrics have become.
 std::string TcpAddress(const std::string& log);
 std::string MetricsUrl(const std::string& log);

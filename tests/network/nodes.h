@@ -13,6 +13,17 @@ namespace cujit::testing {
 inline constexpr v1::CacheOutcome kHit = v1::CACHE_OUTCOME_HIT;
 inline constexpr v1::CacheOutcome kMiss = v1::CACHE_OUTCOME_MISS;
 
+// A fixture whose nodes share one real server.
+class OnValkey : public ::testing::Test {
+ protected:
+  Daemon::Options Node(const Strings& flags = {}) const {
+    return NodeAt("redis://" + server_.port().address(), flags);
+  }
+
+  const Scratch scratch_;
+  Valkey server_;
+};
+
 // Compiles the kernel of that number.
 Reply Put(const Daemon& node, int number);
 // The same kernel, if the header's text is Value(number).

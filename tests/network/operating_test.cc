@@ -17,7 +17,7 @@ using Settings = std::map<std::string, std::string>;
 // By "TYPE NAME{LABEL=TEXT}".
 std::map<std::string, double> Scrape(const std::string& log) {
   const Outcome outcome = Execute(
-      {.arguments = {Tool("python"), "-B", Runfile("tests/network/scrape.py"), MetricsUrl(log)},
+      {.arguments = {Pinned("python"), "-B", Runfile("tests/network/scrape.py"), MetricsUrl(log)},
        .environment = {"PYTHONPATH=" + GetEnv("CUJIT_TEST_PROMETHEUS_CLIENT")}});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   std::map<std::string, double> samples;
@@ -125,7 +125,7 @@ TEST(LogLine, AnyNameStaysTextOnOneLine) {
     EXPECT_TRUE(Contains(daemon.Log(), " name=\"" + logged + "\" inputs=1"));
   }
   const Outcome decoded = Execute(
-      {.arguments = {Tool("python"), "-c",
+      {.arguments = {Pinned("python"), "-c",
                      "import sys; print(len(sys.stdin.buffer.read().decode().splitlines()))"},
        .input = daemon.Log()});
   EXPECT_EQ(decoded.out, "5\n") << decoded.err << daemon.Log();

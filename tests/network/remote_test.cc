@@ -280,7 +280,7 @@ TEST_F(Remote, TheCommandShowsItsOwnHeadersAndNoOtherFile) {
 TEST_F(Remote, AnyGrpcClientCanCallWithAHeaderAndCheckHealthWithout) {
   const Daemon daemon({.flags = WithTls({kListen, "--token-file=" + token_})});
   const auto call = [&](const std::string& header, const std::string& method) {
-    return Execute({{Tool("grpcurl"), "-cacert", authority_.certificate(), "-H", header,
+    return Execute({{Pinned("grpcurl"), "-cacert", authority_.certificate(), "-H", header,
                      HostAndPort(daemon), method}});
   };
   const std::string method = "cujit.v1.CompilerService/GetCapabilities";
@@ -328,7 +328,7 @@ TEST_F(Remote, CapsShowsWhatAllNodesAcceptAndARowForEachThatDoesNotAnswer) {
       Cujit({"caps", "--json", HostAndPort(guarded) + ",unix:" + older.socket(), dead.address()},
             {"CUJIT_CLIENT_TOKEN_FILE=" + token_});
   const Outcome parsed = Execute(
-      {.arguments = {Tool("python"), "-c",
+      {.arguments = {Pinned("python"), "-c",
                      "import json, sys; r = json.load(sys.stdin); print(r['format'], r['max_ptx'], "
                      "r['max_ltoir'], [bool(n['problem']) for n in r['nodes']])"},
        .input = json.out});

@@ -26,7 +26,7 @@ void Server::Start() {
 void Server::Signal(int signal) const { kill(process_->pid(), signal); }
 
 Valkey::Valkey(const Words& flags) {
-  command_.arguments = {Tool("valkey-server"),
+  command_.arguments = {Pinned("valkey-server"),
                         "--bind",
                         "127.0.0.1",
                         "--port",
@@ -48,7 +48,7 @@ void Valkey::Set(const std::string& name, const std::string& value) {
 }
 
 std::string Valkey::Ask(const Words& words, const std::string& last) const {
-  Command command{.arguments = {Tool("valkey-cli"), "-h", "127.0.0.1", "-p", port_.number()},
+  Command command{.arguments = {Pinned("valkey-cli"), "-h", "127.0.0.1", "-p", port_.number()},
                   .input = last};
   if (!last.empty()) command.arguments.emplace_back("-x");
   command.arguments.insert(command.arguments.end(), words.begin(), words.end());
@@ -107,8 +107,8 @@ Minio::Minio(const std::optional<Authority::Identity>& identity) {
     scratch_.Write("certs/public.crt", Slurp(identity->certificate));
     scratch_.Write("certs/private.key", Slurp(identity->key));
   }
-  command_.arguments = {Tool("minio"), "server",           "--address",      port_.address(),
-                        "--certs-dir", scratch_ / "certs", scratch_ / "data"};
+  command_.arguments = {Pinned("minio"), "server",           "--address",      port_.address(),
+                        "--certs-dir",   scratch_ / "certs", scratch_ / "data"};
   command_.environment = {"HOME=" + scratch_.path(), absl::StrCat("MINIO_ROOT_USER=", kUser),
                           absl::StrCat("MINIO_ROOT_PASSWORD=", kPassword), "MINIO_BROWSER=off",
                           "MINIO_UPDATE=off"};

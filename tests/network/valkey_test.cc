@@ -22,16 +22,6 @@ std::string Record(const std::string& name, std::string body, absl::Time expiry)
   return body.append(hash.begin(), hash.end());
 }
 
-class OnValkey : public ::testing::Test {
- protected:
-  Daemon::Options Node(const Strings& flags = {}) const {
-    return NodeAt("redis://" + server_.port().address(), flags);
-  }
-
-  const Scratch scratch_;
-  Valkey server_;
-};
-
 TEST_F(OnValkey, EveryRecordHasALifetimeThatTheServerCannotExtend) {
   const Daemon writer(Node({"--shared-cache-lifetime=7d"}));
   const Reply made = PutWithHeader(writer, 1);

@@ -25,6 +25,8 @@ std::string PinnedToolkit() { return Required("CUJIT_TEST_TOOLKIT"); }
 
 std::string PinnedHeaders() { return PinnedToolkit() + "/targets/x86_64-linux/include"; }
 
+std::string Pinned(std::string_view program) { return (PinnedToolkit() + "/bin/").append(program); }
+
 std::string OtherToolkit(std::string_view folder) {
   return Required("CUJIT_TEST_TOOLKITS") / folder;
 }

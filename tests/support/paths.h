@@ -9,6 +9,8 @@ namespace cujit::testing {
 // The root of the pinned CUDA 13.0, and its include folder.
 std::string PinnedToolkit();
 std::string PinnedHeaders();
+// The path of a program of the pinned environment.
+std::string Pinned(std::string_view program);
 
 // The root of a toolkit from tests/toolkits/toolkits.txt.
 std::string OtherToolkit(std::string_view folder);

@@ -2,6 +2,7 @@
 #define CUJIT_TESTS_SUPPORT_SAMPLES_H_
 
 #include <string>
+#include <string_view>
 
 namespace cujit::testing {
 
@@ -54,6 +55,13 @@ inline std::string Runaway(const std::string& comment = "") {
 // Another kernel for each number.
 inline std::string Numbered(int number) {
   return "extern \"C\" __global__ void put(int* x) { *x = " + std::to_string(number) + "; }";
+}
+
+// With its byte order mark.
+inline std::string Utf16(std::string_view ascii, bool big_endian = false) {
+  std::string wide = big_endian ? "\xfe\xff" : "\xff\xfe";
+  for (const char c : ascii) wide += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
+  return wide;
 }
 
 }  // namespace cujit::testing

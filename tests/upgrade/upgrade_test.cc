@@ -84,7 +84,7 @@ class OldFleet : public Valkey {
  public:
   explicit OldFleet(const Release& release) : key_(release / "fleet.key") {
     const Outcome loaded =
-        Execute({.arguments = {Tool("valkey-cli"), "-p", port().number(), "--pipe"},
+        Execute({.arguments = {Pinned("valkey-cli"), "-p", port().number(), "--pipe"},
                  .input = Slurp(release / "fleet.resp")});
     CHECK_EQ(loaded.status, 0) << loaded.out << loaded.err;
   }
