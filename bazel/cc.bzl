@@ -21,9 +21,10 @@ def module(name, deps = [], srcs = [], bare = False, **kwargs):
         **(kwargs | using("for_bare_code" if bare else "for_code"))
     )
 
-def program(name, headers = "for_code", **kwargs):
-    """A cc_binary whose sources start from those precompiled headers."""
-    native.cc_binary(name = name, **(kwargs | using(headers)))
+def program(name, srcs, deps, headers = "for_code", **kwargs):
+    """A cc_binary whose sources start from those precompiled headers, as only a library's can."""
+    native.cc_library(name = name + "_code", srcs = srcs, deps = deps, alwayslink = True, **using(headers))
+    native.cc_binary(name = name, deps = [name + "_code"], **kwargs)
 
 def testing_code(name, srcs, deps, **kwargs):
     """A library of test code, which is all linked into what depends on it."""

@@ -33,7 +33,7 @@ std::optional<std::string> DiskTier::ReadRecord(char tag, std::string_view diges
 }
 
 std::optional<CandidateList> DiskTier::ReadList(std::string_view hash) {
-  const std::optional<std::string> bytes = store_.Get(RecordKey(kEntryTag, hash));
+  const std::optional<std::string> bytes = ReadRecord(kEntryTag, hash);
   CandidateList list;
   if (!bytes || !list.ParseFromString(*bytes)) return std::nullopt;
   if (list.material_hash().empty()) list.set_material_hash(hash);
@@ -72,8 +72,7 @@ std::vector<DiskTier::Origin> DiskTier::Origins(const Key& key) {
   std::vector<Origin> origins;
   for (const Candidate& candidate : Candidates(key)) {
     if (std::shared_ptr<const Manifest> manifest = ReadManifest(candidate.manifest())) {
-      origins.push_back({std::move(manifest),
-                         candidate.has_user() ? std::optional(candidate.user()) : std::nullopt});
+      origins.push_back({std::move(manifest), UserOf(ListFor(key), candidate)});
     }
   }
   return origins;

@@ -28,7 +28,8 @@ class DiskTier : public RecordTier {
   // What an entry was made from, and for whom.
   struct Origin {
     std::shared_ptr<const Manifest> manifest;
-    std::optional<uint32_t> uid;
+    // As UserOf gives it.
+    std::string user;
   };
 
   // An entry, as the store's index has it. The entries of a key share their last use.

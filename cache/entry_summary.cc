@@ -36,7 +36,7 @@ uint64_t IdOf(std::string_view key_hash, const Candidate& candidate) {
 
 std::string UserOf(const CandidateList& list, const Candidate& candidate) {
   if (!list.handed_in_by().empty()) return list.handed_in_by();
-  return candidate.has_user() ? absl::StrCat("uid:", candidate.user()) : "";
+  return candidate.has_user() ? absl::StrCat("uid:", candidate.user()) : candidate.label().user();
 }
 
 std::string Summarize(std::string_view key_hash, const CandidateList& list,

@@ -138,13 +138,17 @@ absl::Status LruTable::Survey(char tag, absl::FunctionRef<void(const Listed&)> v
   return summary.status();
 }
 
+uint64_t LruTable::SizeOf(std::string_view key) const {
+  const std::optional<Slot> slot = FindSlot(key).value_or(std::nullopt);
+  return slot ? SizeOfValue(key, slot->weight) : 0;
+}
+
 std::string LruTable::SummaryOf(const Record& record, std::span<const Record> beside) const {
   if (summarize_ == nullptr) return "";
   return summarize_(record, [&](std::string_view key) -> uint64_t {
     if (const auto found = std::ranges::find(beside, key, &Record::key); found != beside.end())
       return found->value.size();
-    const std::optional<Slot> slot = FindSlot(key).value_or(std::nullopt);
-    return slot ? SizeOfValue(key, slot->weight) : 0;
+    return SizeOf(key);
   });
 }
 
@@ -153,7 +157,8 @@ absl::StatusOr<std::string> LruTable::Summarize(std::string_view key) const {
   return value ? SummaryOf({std::string(key), *value}, {}) : "";
 }
 
-absl::Status LruTable::Write(std::span<const Record> records, uint64_t first_stamp) {
+absl::Status LruTable::Write(std::span<const Record> records, uint64_t first_stamp,
+                             bool summarize) {
   Database::Batch batch(*database_);
   uint64_t next_stamp = first_stamp;
   for (const Record& record : records) {
@@ -168,7 +173,7 @@ absl::Status LruTable::Write(std::span<const Record> records, uint64_t first_sta
                        .stamp = stamp,
                        .weight = Weight(record),
                        .used_at_ms = NowInMs(),
-                       .summary = SummaryOf(record, records)};
+                       .summary = summarize ? SummaryOf(record, records) : ""};
     batch.Put(Database::kData, Pack({slot.id}), record.value, FastHash(record.value, record.key));
     Place(record.key, slot, batch);
     totals_.bytes += slot.weight;
@@ -198,13 +203,13 @@ absl::Status LruTable::AddSummaries(std::span<const std::string> keys) {
   return Commit(batch);
 }
 
-absl::StatusOr<uint64_t> LruTable::Erase(std::span<const std::string> keys) {
+absl::StatusOr<uint64_t> LruTable::Erase(std::span<const std::string> keys, uint64_t last_stamp) {
   Database::Batch batch(*database_);
   absl::flat_hash_set<std::string_view> seen;
   uint64_t bytes = 0;
   for (const std::string& key : keys) {
     CUJIT_ASSIGN_OR_RETURN(const std::optional<Slot> slot, FindSlot(key));
-    if (!slot || !seen.insert(key).second) continue;
+    if (!slot || slot->stamp > last_stamp || !seen.insert(key).second) continue;
     Remove(key, *slot, batch);
     bytes += SizeOfValue(key, slot->weight);
   }

@@ -61,6 +61,8 @@ class LruTable {
   // DATA_LOSS if the record fails its checksum.
   absl::StatusOr<std::optional<std::string>> Read(std::string_view key) const;
   absl::StatusOr<bool> Has(std::string_view key) const;
+  // Of its value. 0 if there is none, or the index fails.
+  uint64_t SizeOf(std::string_view key) const;
   // Up to `most` keys with the same tag as `first`, in order, from that one on.
   absl::StatusOr<std::vector<std::string>> Keys(std::string_view first, size_t most) const;
   // Visits every record with that tag, and reads none of their values.
@@ -70,14 +72,15 @@ class LruTable {
 
   // Stamps the records from `first_stamp` up. A stamp is never used twice. An artifact or manifest
   // that is already there is only restamped, since its key names its content.
-  absl::Status Write(std::span<const Record> records, uint64_t first_stamp);
+  absl::Status Write(std::span<const Record> records, uint64_t first_stamp, bool summarize = true);
 
   absl::Status Restamp(const Uses& uses);
   // Gives those of the records that lack a summary theirs.
   absl::Status AddSummaries(std::span<const std::string> keys);
 
-  // Drops those of the records that are there, and gives the size of their values.
-  absl::StatusOr<uint64_t> Erase(std::span<const std::string> keys);
+  // Drops those of the records that were last used no later than that stamp, and gives the size of
+  // their values.
+  absl::StatusOr<uint64_t> Erase(std::span<const std::string> keys, uint64_t last_stamp);
 
   // Drops the least recently used records until at most `target_bytes` are left; returns their
   // keys.

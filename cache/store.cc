@@ -219,10 +219,10 @@ absl::StatusOr<std::vector<std::string>> Store::Keys(std::string_view first, siz
   return keys;
 }
 
-absl::StatusOr<uint64_t> Store::Erase(std::span<const std::string> keys) {
+absl::StatusOr<uint64_t> Store::Erase(std::span<const std::string> keys, uint64_t last_stamp) {
   absl::StatusOr<uint64_t> bytes;
   CUJIT_RETURN_IF_ERROR(
-      WithTable([&](LruTable& table) { return (bytes = table.Erase(keys)).status(); }));
+      WithTable([&](LruTable& table) { return (bytes = table.Erase(keys, last_stamp)).status(); }));
   return bytes;
 }
 
@@ -263,7 +263,8 @@ absl::Status Store::Write(std::span<const Record> records, uint64_t weight) {
   clock_ += records.size();
   ++period_;
   uses_lock.Unlock();
-  return table_->Write(records, first_stamp);
+  // While it is mended, an entry may come before the outputs whose sizes its summary needs.
+  return table_->Write(records, first_stamp, /*summarize=*/!mending_);
 }
 
 bool Store::Put(std::span<const Record> records) {
@@ -304,6 +305,16 @@ absl::Status Store::MakeRoom(uint64_t incoming_bytes) {
 void Store::Touch(std::string_view key) {
   const MutexLock lock(uses_mutex_);
   uses_[key] = ++clock_;
+}
+
+uint64_t Store::SizeOf(std::string_view key) {
+  const ReaderLock lock(table_mutex_);
+  return open_table_ == nullptr ? 0 : open_table_->SizeOf(key);
+}
+
+uint64_t Store::LastStamp() {
+  const MutexLock lock(uses_mutex_);
+  return clock_;
 }
 
 LruTable::Uses Store::TakeUses() {

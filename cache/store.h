@@ -67,7 +67,12 @@ class Store {
   bool Put(std::span<const Record> records);
 
   // As in LruTable.
-  absl::StatusOr<uint64_t> Erase(std::span<const std::string> keys);
+  absl::StatusOr<uint64_t> Erase(std::span<const std::string> keys,
+                                 uint64_t last_stamp = UINT64_MAX);
+  // Of a record's value, which it does not read. 0 if there is none.
+  uint64_t SizeOf(std::string_view key);
+  // Every later write or use gets a higher stamp.
+  uint64_t LastStamp();
 
   // Notes a use, in memory. Never waits for the disk.
   void Touch(std::string_view key);

@@ -204,7 +204,7 @@ TEST_F(StoreTest, LeavesANewerFormatUntouched) {
   EXPECT_FALSE(Holds(1));
   EXPECT_FALSE(Put(2));
   EXPECT_FALSE(store->Clear().ok());
-  EXPECT_THAT(store->GetStats().problem, ::testing::HasSubstr("has format 3"));
+  EXPECT_THAT(store->GetStats().problem, ::testing::HasSubstr("has format 4"));
   store.reset();
   EXPECT_TRUE(Files() == before);
 }

@@ -60,7 +60,7 @@ END
 add_client_kit() {
   local version needed
   put 644 include/cujit/client/cpp client/cpp/{batch,client,lease,options}.h
-  put 644 include/cujit/cujit/v1 proto/cujit/v1/{action,artifacts,batch,calls,capabilities,code,compile,daemon,explain,files,options,transfer}.pb.h
+  put 644 include/cujit/cujit/v1 proto/cujit/v1/{action,artifacts,batch,calls,capabilities,code,compile,daemon,entries,explain,files,options,transfer}.pb.h
   cp -RL --no-preserve=mode "$env"/include/{absl,google,utf8_*.h} "$stage/include/cujit/"
 
   # A linker script, so that -lcujit also names what those headers' inline code calls, and a

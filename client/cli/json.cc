@@ -48,6 +48,8 @@ std::string Object(const Message& message, const std::string& indent) {
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const FieldDescriptor* field = message.GetDescriptor()->field(i);
     if (field->name() == "binary") continue;
+    // Its zeros would read as facts.
+    if (field->name() == "details" && !message.GetReflection()->HasField(message, field)) continue;
     // 0 would say that nothing spills.
     if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT32 && field->has_presence() &&
         !message.GetReflection()->HasField(message, field)) {

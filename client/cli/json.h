@@ -9,7 +9,7 @@ namespace cujit::cli {
 
 // A reply for people and scripts. Unlike Protobuf's own JSON it keeps the fields' names, prints
 // zeros, gives 64-bit counts as numbers and bytes as text, and leaves out any field called
-// `binary`. A byte that is not UTF-8 becomes U+FFFD.
+// `binary`, and `details` that are not set. A byte that is not UTF-8 becomes U+FFFD.
 std::string ToJson(const google::protobuf::Message& message);
 
 // With its quotes.

@@ -180,7 +180,8 @@ std::string WhyNothing(std::span<const Event> events, const std::string& command
   if (IsStatic(FindProgram(command)))
     return "cujit: " + Printable(command) + " is linked statically, so cujit cannot see into it.\n";
   return "cujit: no process used a compiler that cujit serves. A compiler is not seen if it is "
-         "linked statically, as in Warp, or if its process lacks LD_PRELOAD. See `cujit doctor`.\n";
+         "linked statically, as in Warp, or if its process lacks LD_PRELOAD or has `ulimit -f`. "
+         "See `cujit doctor`.\n";
 }
 
 }  // namespace

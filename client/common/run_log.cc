@@ -1,10 +1,10 @@
 #include "client/common/run_log.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
-#include <chrono>
 
 #include "base/unique_fd.h"
 
@@ -31,7 +31,10 @@ std::string_view OutcomeWord(uint64_t cache_outcome) {
 }
 
 void LogEvent(const std::string& path, const RunEvent& event) {
-  if (path.empty()) return;
+  // A write past the limit on a file's size would kill the program.
+  rlimit limit{};
+  if (path.empty() || getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
+    return;
   const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
   std::string line = std::string(event.outcome) + " " + Microseconds(event.seconds) + " " +
                      Microseconds(event.seconds_without - event.seconds);

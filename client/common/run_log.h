@@ -10,6 +10,7 @@
 #ifndef CUJIT_CLIENT_COMMON_RUN_LOG_H_
 #define CUJIT_CLIENT_COMMON_RUN_LOG_H_
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -36,6 +37,10 @@ inline constexpr std::string_view kLoaded = "loaded";
 // For the number of a cujit.v1.CacheOutcome.
 std::string_view OutcomeWord(uint64_t cache_outcome);
 
+inline double SecondsSince(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 // Something that has just ended.
 struct RunEvent {
   std::string_view outcome;
@@ -53,7 +58,7 @@ struct RunEvent {
   std::string_view program;
 };
 
-// Does nothing for an empty path.
+// Does nothing for an empty path, or under `ulimit -f`.
 void LogEvent(const std::string& path, const RunEvent& event);
 
 }  // namespace cujit::common

@@ -26,11 +26,6 @@ int MajorOf(const Tool& tool, std::string_view name) {
   return static_cast<int>(std::strtol(std::string(name.substr(version + 4)).c_str(), nullptr, 10));
 }
 
-bool IsChosen(const Tool& tool) {
-  const char* chosen = std::getenv("CUJIT_TOOLS");
-  return chosen == nullptr || std::ranges::count(common::Split(chosen, ','), tool.name) > 0;
-}
-
 // If CUJIT_NVRTC names another NVRTC of the same major version, that one answers for this.
 bool GiveWayToNamedNvrtc(const link_map& map, const LoadedObject& object, int major) {
   const std::string path(common::Variable("CUJIT_NVRTC"));
@@ -60,7 +55,7 @@ void Attach(const link_map& map) {
     if (major == 0) continue;
     const bool is_known = std::ranges::count(tool->majors, major) > 0;
     if (is_known && tool == &Nvrtc() && GiveWayToNamedNvrtc(map, *object, major)) return;
-    if (!IsChosen(*tool)) {
+    if (!IsChosen(tool->name)) {
       LogEvent(common::kDeclined, *tool, kLeftOut);
     } else if (is_known && Library::Attach(*tool, map)) {
       LogEvent(common::kLoaded, *tool);

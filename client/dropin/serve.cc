@@ -11,10 +11,6 @@ using Clock = std::chrono::steady_clock;
 
 std::atomic<bool> has_said;
 
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
 }  // namespace
 
 Context ContextOf(const Library& library, std::string_view working_directory) {
@@ -51,7 +47,7 @@ std::optional<Unserved> Serve(Work work) {
                      {.outcome = common::OutcomeWord(provenance.cache_outcome),
                       .tool = work.library.tool().name,
                       .name = provenance.name,
-                      .seconds = SecondsSince(start),
+                      .seconds = common::SecondsSince(start),
                       .seconds_without = provenance.compile_seconds,
                       .queue_seconds = provenance.queue_seconds,
                       .miss_reasons = std::move(provenance.miss_reasons)});
@@ -67,7 +63,7 @@ std::optional<Unserved> Serve(Work work) {
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
   }
   CountFallback(failure.reason);
-  return Unserved{{failure.reason, std::move(failure.message)}, SecondsSince(start)};
+  return Unserved{{failure.reason, std::move(failure.message)}, common::SecondsSince(start)};
 }
 
 Unserved Refuse(Refusal refusal) {
@@ -81,7 +77,7 @@ void LogEvent(std::string_view outcome, const Tool& tool, std::string_view probl
 }
 
 LocalCompile::~LocalCompile() {
-  const double seconds = SecondsSince(start_);
+  const double seconds = common::SecondsSince(start_);
   common::LogEvent(Settings::Get().run_log, {.outcome = common::kLocal,
                                              .tool = library_.tool().name,
                                              .name = name_,

@@ -35,4 +35,9 @@ const Settings& Settings::Get() {
                                    .session = common::RandomBytes(16)});
 }
 
+bool IsChosen(std::string_view tool) {
+  const char* chosen = std::getenv("CUJIT_TOOLS");
+  return chosen == nullptr || std::ranges::count(common::Split(chosen, ','), tool) > 0;
+}
+
 }  // namespace cujit::dropin

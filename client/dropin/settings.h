@@ -23,6 +23,9 @@ struct Settings {
   std::string session;
 };
 
+// Whether --only and --skip leave that tool to be served.
+bool IsChosen(std::string_view tool);
+
 // Sets `slot` for good, unless another thread has just done so, and gives what it holds. It takes
 // no lock, since a caller may hold the loader's and a fork may come at any time.
 template <typename T>

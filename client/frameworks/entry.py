@@ -64,8 +64,13 @@ class Entry:
                     self._missed_at = time.monotonic()
                     return
                 self._slot += 1
-                if (value := self._read(found)) is not None:
-                    yield value
+                if (read := self._read(found)) is None:
+                    continue
+                try:
+                    yield read[0]
+                except GeneratorExit:  # The framework asks for no other, so it has taken this one.
+                    self._log("joined" if found.joined else "hit", read[1])
+                    raise
         raise Declined(Reason.UNUSUAL_CALL, f"none of the {_MOST_SLOTS} values of a key was of use")
 
     def hand_in(self, value: bytes, *, timed: bool = True) -> None:
@@ -77,9 +82,10 @@ class Entry:
         first = _HEAD.pack(digest, len(value), seconds) + value[:_PART_SIZE]
         with _needs_daemon():
             for at in range(_PART_SIZE, len(value), _PART_SIZE):
-                self._put(b"%s %d" % (digest, at), value[at : at + _PART_SIZE])
+                about = About(f"{self._about.name} (part)").encode()
+                self._put(b"%s %d" % (digest, at), value[at : at + _PART_SIZE], about)
             if not self._hand_in_under_lease(first):
-                self._put(self._slot_key(), first, self._about.encode(seconds))
+                self._put(self._slot_key(), first, self._about.encode(max(seconds, 1e-6)))
         self._log("miss", seconds)
 
     def release(self, *, failed: bool = False) -> None:
@@ -89,6 +95,11 @@ class Entry:
             lease.release(b"the compile failed" if failed else b"")
             self._miss_reasons = lease.miss_reasons
             self._log("miss", seconds, "the compile failed" if failed else "")
+
+    def give_up(self, why: str) -> None:
+        """For a miss with no lease, whose value will not come. Its time is not known."""
+        self._start = time.monotonic()
+        self._log("miss", 0, why)
 
     def _hand_in_under_lease(self, first: bytes) -> bool:
         lease, self._lease = self._lease, None
@@ -121,7 +132,7 @@ class Entry:
         digest.update(value)
         return digest.digest()
 
-    def _put(self, key: bytes, data: bytes, about: bytes = b"") -> None:
+    def _put(self, key: bytes, data: bytes, about: bytes) -> None:
         # A process that only looks has the lease for a moment, and hands in nothing.
         for _ in range(3):
             found = look_up(self._tool, key, counted=False, about=about)
@@ -130,8 +141,8 @@ class Entry:
             if found.data:
                 return None
 
-    def _read(self, found: Found) -> bytes | None:
-        """None if a part has been evicted."""
+    def _read(self, found: Found) -> tuple[bytes, float] | None:
+        """The value and the seconds that it took. None if a part has been evicted."""
         digest, size, seconds = _HEAD.unpack_from(found.data.ljust(_HEAD.size))
         parts = [found.data[_HEAD.size :]]
         while (at := len(parts) * _PART_SIZE) < size and len(parts[-1]) == _PART_SIZE:
@@ -144,5 +155,4 @@ class Entry:
         value = b"".join(parts)
         if self._digest(value) != digest:
             raise DaemonError("the daemon answers with a value that is damaged")
-        self._log("joined" if found.joined else "hit", seconds)
-        return value
+        return value, seconds

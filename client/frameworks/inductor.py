@@ -9,6 +9,7 @@ still compiled once, by the hook for Triton or the launcher of the host compiler
 
 from __future__ import annotations
 
+import atexit
 import functools
 import json
 import os
@@ -39,6 +40,17 @@ _COLLECTIVE_SETTINGS = {
 _missed: dict[tuple[str, str], Entry] = {}
 
 
+def _forget_misses(why: str) -> None:
+    for (cache, _), entry in list(_missed.items()):
+        if cache == "FxGraphCache":
+            entry.give_up(why)
+    _missed.clear()
+
+
+if os.environ.get("CUJIT_RUN_LOG"):
+    atexit.register(_forget_misses, "Inductor failed to compile it, or did not save it")
+
+
 def _check_settings(remote_cache: object) -> None:
     if remote_cache:
         raise Declined(Reason.ENVIRONMENT, "it has a remote cache of its own")
@@ -65,9 +77,9 @@ def _about_graph(cache: str) -> About:
             for name, value in settings.get_config_copy().items()
             if isinstance(value, (int, str)) and value != settings._config[name].default
         )
-    # A variable changes a setting's default.
+    # A variable changes a setting's default. The address of Redis may hold a password.
     for name, value in os.environ.items():
-        if name.startswith("TORCHINDUCTOR_") and not name.endswith("_DIR"):
+        if name.startswith("TORCHINDUCTOR_") and not name.endswith("_DIR") and "REDIS" not in name:
             options[name] = value
     kind = "graph" if cache == "FxGraphCache" else "autograd"
     return About(f"{function} ({kind})", options=options, toolkit={"PyTorch": torch.__version__})
@@ -124,7 +136,7 @@ def back_graphs(codecache: Any) -> None:
 
 def _time_collective(original: Callable[..., Any], cls: Any, *more: Any, **named: Any) -> Any:
     """No setting announces this, so the graphs that are being compiled are kept from all ranks."""
-    _missed.clear()
+    _forget_misses("ranks time an operation of it together")
     return original(cls, *more, **named)
 
 

@@ -46,7 +46,12 @@ def log_event(
     if not (path := os.environ.get("CUJIT_RUN_LOG")):
         return
     times = f"{outcome} {spent * 1e6:.0f} {saved * 1e6:.0f}", time.monotonic_ns() // 1000, 0
-    process = os.getpid(), os.getppid(), threading.get_native_id(), os.path.basename(sys.executable)
+    process = (
+        os.getpid(),
+        os.getppid(),
+        threading.get_native_id(),
+        os.path.basename(sys.executable or ""),
+    )
     fields = *times, *process, tool, name, problem, *reasons
     line = "\t".join(str(one).translate(_ESCAPES) for one in fields) + "\n"
     with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as log:

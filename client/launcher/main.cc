@@ -9,8 +9,10 @@
 #include <chrono>
 
 #include "base/place_names.h"
+#include "client/common/run_log.h"
 #include "client/common/system.h"
 #include "client/dropin/daemon.h"
+#include "client/dropin/settings.h"
 #include "client/launcher/compiler_names.h"
 #include "client/launcher/facts.h"
 #include "client/launcher/fingerprint.h"
@@ -29,10 +31,6 @@ using Clock = std::chrono::steady_clock;
 
 // Each try finds one more entry whose large output has lost a part.
 constexpr size_t kMostLostOutputs = 4;
-
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 bool IsUnlimited(int resource) {
   rlimit limit{};
@@ -141,16 +139,11 @@ Refusal Serve(Compile& compile, Clock::time_point start) {
     const dropin::Failure failure = dropin::Ask({*request, answer, hold, take});
     if (lost_parts.size() > lost) continue;
     if (failure.reason != dropin::kNoFallback) return {failure.reason, failure.message};
-    ReportServed(compile, ran ? ran->provenance : provenance, SecondsSince(start),
+    ReportServed(compile, ran ? ran->provenance : provenance, common::SecondsSince(start),
                  ran ? ran->reason : dropin::kNoFallback);
     EndAs(ran ? ran->status : 0);
   }
   return {dropin::kOverloaded};
-}
-
-bool IsChosen(std::string_view tool) {
-  const char* chosen = std::getenv("CUJIT_TOOLS");
-  return chosen == nullptr || std::ranges::count(common::Split(chosen, ','), tool) > 0;
 }
 
 [[noreturn]] void Launch(const Program& program) {
@@ -168,7 +161,7 @@ bool IsChosen(std::string_view tool) {
   }
 
   Reading reading =
-      IsChosen(tool) ? ReadCommandLine(tool, program) : Refusal{.detail = dropin::kLeftOut};
+      dropin::IsChosen(tool) ? ReadCommandLine(tool, program) : Refusal{.detail = dropin::kLeftOut};
   Invocation* invocation = std::get_if<Invocation>(&reading);
   if (invocation == nullptr) {
     ReportDeclined(tool, program, *std::get_if<Refusal>(&reading));
@@ -183,7 +176,7 @@ bool IsChosen(std::string_view tool) {
                   .other_preloads = OtherPreloads(),
                   .invocation = std::move(*invocation)};
   const Refusal refusal = Serve(compile, start);
-  ReportLocal(compile, refusal, SecondsSince(start));
+  ReportLocal(compile, refusal, common::SecondsSince(start));
   const OutputClaim claim(compile.invocation.output);
   Become(program.path, program.words, environment);
 }

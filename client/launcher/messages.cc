@@ -43,6 +43,8 @@ std::string EncodeLookUp(const Action& action) {
       if (action.is_part) out.Number(/*part*/ 3, 1);
     });
     out.Bytes(/*session*/ 4, kSession);
+    if (!action.name.empty())
+      out.Message(/*description*/ 8, [&] { out.Bytes(/*name*/ 1, action.name); });
   });
   return out.Take();
 }

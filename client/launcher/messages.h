@@ -24,6 +24,8 @@ struct Action {
   Named properties;
   // It only names a part of a large output.
   bool is_part = false;
+  // For people, if the inputs do not say what it is.
+  std::string_view name;
 };
 
 // The result of a compile that has succeeded, or why there is none.

@@ -153,7 +153,8 @@ class Miss {
     if (!FingerprintOfFile(file.get(), look)) return dropin::kFilesChanged;
     const bool is_large = static_cast<size_t>(before.st_size) > kPartSize;
     std::optional<std::string> kept =
-        is_large ? StoreParts(compile_.tool, file.get()) : common::ReadToEnd(file.get(), kPartSize);
+        is_large ? StoreParts(compile_.tool, LastName(invocation_.sources.front()), file.get())
+                 : common::ReadToEnd(file.get(), kPartSize);
     if (!kept) return dropin::kOverloaded;
     struct stat after;
     if (fstat(file.get(), &after) != 0 || VersionOfFile(&before) != VersionOfFile(&after))

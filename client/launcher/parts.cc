@@ -11,11 +11,14 @@ namespace {
 constexpr size_t kFingerprintSize = 16;
 constexpr std::string_view kPart = "part";
 
-std::string LookUpOf(std::string_view tool, std::string_view fingerprint) {
-  return EncodeLookUp({.tool = tool, .properties = {{kPart, fingerprint}}, .is_part = true});
+std::string LookUpOf(std::string_view tool, std::string_view fingerprint,
+                     std::string_view name = "") {
+  return EncodeLookUp(
+      {.tool = tool, .properties = {{kPart, fingerprint}}, .is_part = true, .name = name});
 }
 
-bool StorePart(std::string_view tool, std::string_view fingerprint, std::string_view part) {
+bool StorePart(std::string_view tool, std::string_view name, std::string_view fingerprint,
+               std::string_view part) {
   bool stored = false;
   const auto hold = [&](std::string_view /*frame*/, bool /*stranger*/, FrameSocket& daemon) {
     stored = Lease(daemon).HandIn({}, {.outputs = {{kPart, part}}}).value_or(LookedUp()).stored;
@@ -25,13 +28,13 @@ bool StorePart(std::string_view tool, std::string_view fingerprint, std::string_
     stored = DecodeLookedUp(reply).value_or(LookedUp()).stored;
     return dropin::kNoFallback;
   };
-  dropin::Ask({.request = LookUpOf(tool, fingerprint), .hold = hold, .take = take});
+  dropin::Ask({.request = LookUpOf(tool, fingerprint, name), .hold = hold, .take = take});
   return stored;
 }
 
 }  // namespace
 
-std::optional<std::string> StoreParts(std::string_view tool, int fd) {
+std::optional<std::string> StoreParts(std::string_view tool, std::string_view source, int fd) {
   std::string list;
   std::string buffer(kPartSize, '\0');
   for (off_t offset = 0;;) {
@@ -39,7 +42,7 @@ std::optional<std::string> StoreParts(std::string_view tool, int fd) {
     if (size <= 0) return size == 0 ? std::optional(list) : std::nullopt;
     const std::string_view part(buffer.data(), size);
     const std::string fingerprint = Fingerprint(part);
-    if (!StorePart(tool, fingerprint, part)) return std::nullopt;
+    if (!StorePart(tool, std::string(source) + " (part)", fingerprint, part)) return std::nullopt;
     list += fingerprint;
     offset += size;
   }

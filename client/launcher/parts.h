@@ -11,8 +11,9 @@ namespace cujit::launcher {
 
 inline constexpr size_t kPartSize = 4 << 20;
 
-// Gives the list of the file's parts, or nothing unless the daemon has stored them all.
-std::optional<std::string> StoreParts(std::string_view tool, int fd);
+// Gives the list of the file's parts, or nothing unless the daemon has stored them all. They are
+// named after `source`.
+std::optional<std::string> StoreParts(std::string_view tool, std::string_view source, int fd);
 
 enum class Fetched { kWhole, kPartLost, kFailed };
 // Writes the parts in the list to the file.

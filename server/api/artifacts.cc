@@ -33,9 +33,15 @@ bool Store(Daemon& daemon, const plan::Content& content, const Call& call) {
   output.set_digest(content.digest->bytes());
   const cache::Key key = Daemon::KeyOfUpload(*content.digest);
   const auto manifest = cache::Manifest::Of({});
+  cache::Candidate first;
+  if (call.peer.uid) first.set_user(*call.peer.uid);
+  *first.mutable_label() = NewLabel("upload", key, *manifest, call.peer.user);
+  // It stays its first uploader's, or any user could take it over and remove it.
+  for (cache::Candidate& earlier : daemon.disk.Candidates(key)) first = std::move(earlier);
   return daemon.engine.Publish(
-      key, std::make_shared<const cache::Entry>(manifest, std::move(outcome), call.peer.uid,
-                                                NewLabel("upload", key, *manifest)));
+      key, std::make_shared<const cache::Entry>(
+               manifest, std::move(outcome),
+               first.has_user() ? std::optional(first.user()) : std::nullopt, first.label()));
 }
 
 }  // namespace

@@ -162,9 +162,12 @@ engine::Waiter& Compilation::WaiterOf(size_t index) {
 }
 
 absl::StatusOr<bool> Compilation::BeforeMiss(size_t index) {
-  CUJIT_ASSIGN_OR_RETURN(const bool adopted, MovedHeadersOf(index).Adopt());
+  MovedHeaders moved = MovedHeadersOf(index);
+  CUJIT_ASSIGN_OR_RETURN(const bool adopted, moved.Adopt());
   Progress& step = steps_[index];
-  if (!adopted) step.miss_reasons = daemon_.history.ExplainInWords(*step.task, caller_.requester());
+  if (!adopted)
+    step.miss_reasons = daemon_.history.ExplainInWords(*step.task, caller_.requester(),
+                                                       moved.OriginsOfCopies(daemon_.disk));
   return adopted;
 }
 
@@ -187,7 +190,7 @@ absl::StatusOr<engine::Answer> Compilation::PassThrough(const engine::Task& task
   code.set_name(cuda::kCode);
   code.set_data(std::string(task.action.inputs(0).data()));  // A copy, to let go of the request.
   const auto manifest = cache::Manifest::Of({});
-  cache::Label label = LabelOf(task, task.key, *manifest, outcome);
+  cache::Label label = LabelOf(task, task.key, *manifest, outcome, call_.peer.user);
   entry = cache::Entry::Of(manifest, std::move(outcome), call_.peer.uid, std::move(label));
   stored_ = daemon_.engine.Publish(task.key, entry);
   return engine::Answer{std::move(entry), v1::CACHE_OUTCOME_MISS};
@@ -294,7 +297,8 @@ absl::StatusOr<v1::ExplainResponse> Compilation::ExplainSteps() {
       CUJIT_ASSIGN_OR_RETURN(entry, Find(task));
     }
     if (entry == nullptr) {
-      for (v1::Difference& difference : daemon_.history.Explain(task, caller_.requester()))
+      for (v1::Difference& difference : daemon_.history.Explain(
+               task, caller_.requester(), MovedHeadersOf(i).OriginsOfCopies(daemon_.disk)))
         *explained.add_differences() = std::move(difference);
       continue;
     }

@@ -56,7 +56,7 @@ Daemon::Daemon(Options given)
               .verify_hits = options.verify_hits,
               .label =
                   [](const engine::Job& job, const auto& manifest, const auto& outcome) {
-                    return LabelOf(job.task(), job.key(), manifest, outcome);
+                    return LabelOf(job.task(), job.key(), manifest, outcome, job.origin().user);
                   },
               .on_ran =
                   [this](const engine::Job& job, bool stored) {

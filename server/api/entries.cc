@@ -78,7 +78,8 @@ v1::EntryDetails DetailsOf(cache::DiskTier& disk, const cache::Candidate& candid
     v1::EntryDetails::Output& shown = *details.add_outputs();
     shown.set_name(output.name());
     shown.set_digest(absl::BytesToHexString(output.digest()));
-    shown.set_size_bytes(disk.ReadRecord(cache::kArtifactTag, output.digest()).value_or("").size());
+    shown.set_size_bytes(
+        disk.store().SizeOf(cache::RecordKey(cache::kArtifactTag, output.digest())));
   }
   if (const auto manifest = disk.ReadManifest(candidate.manifest())) {
     for (const cache::PathRecord& row : manifest->client_rows()) {
@@ -116,6 +117,8 @@ std::optional<v1::CacheEntry> Read(cache::DiskTier& disk, const Row& row, const 
 // Removes those of the outputs that no entry has any more, and gives their size.
 absl::StatusOr<uint64_t> RemoveUnused(Daemon& daemon,
                                       std::multimap<uint64_t, std::string> outputs) {
+  // An entry that comes too late for the survey stamps its outputs anew, which saves them.
+  const uint64_t last_stamp = daemon.disk.store().LastStamp();
   CUJIT_RETURN_IF_ERROR(daemon.disk.Survey([&](const Listed& entry) {
     for (const uint64_t prefix : entry.summary.outputs()) outputs.erase(prefix);
   }));
@@ -124,7 +127,7 @@ absl::StatusOr<uint64_t> RemoveUnused(Daemon& daemon,
     keys.push_back(cache::RecordKey(cache::kArtifactTag, digest));
     daemon.held.Forget(digest);
   }
-  return daemon.disk.store().Erase(keys);
+  return daemon.disk.store().Erase(keys, last_stamp);
 }
 
 }  // namespace

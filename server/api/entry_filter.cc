@@ -68,7 +68,9 @@ bool EntryFilter::Fits(uint64_t number) {
 bool EntryFilter::Takes(const cache::DiskTier::Listed& entry) {
   const cache::EntrySummary& summary = entry.summary;
   const auto is_before = [this](uint64_t time_ms, double seconds_ago) {
-    return seconds_ago == 0 || static_cast<double>(time_ms) <= now_ - seconds_ago * 1000;
+    // What an older format has left with no time may have been used a minute ago.
+    return seconds_ago == 0 ||
+           (time_ms != 0 && static_cast<double>(time_ms) <= now_ - seconds_ago * 1000);
   };
   if (summary.is_copy != 0 || (peer_.role != Peer::kOwner && summary.user != peers_user_) ||
       (!filter_.tool().empty() && summary.tool != tool_) ||

@@ -49,6 +49,7 @@ class Part {
         (key.user() == peer_.user || std::ranges::count(trusted_, key.user()) > 0))
       list.set_handed_in_by(cache::export_format::kExporter);
     candidate.clear_user();  // It would mean someone else on another node.
+    if (candidate.has_label()) candidate.mutable_label()->clear_user();
     *list.add_candidates() = std::move(candidate);
     add(cache::RecordKey(cache::kEntryTag, key.material_hash()), list.SerializeAsString());
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "proto/differences.h"
 #include "server/api/facets.h"
 #include "server/api/labels.h"
@@ -17,15 +18,15 @@ constexpr size_t kMostShown = 20;
 
 // What jobs are listed under, with how many are kept: their content, and their user and names.
 std::vector<std::pair<std::string, int>> TopicsOf(const engine::Task& task,
-                                                  std::optional<uint32_t> uid) {
+                                                  const std::string& user) {
   const v1::Action& action = task.action;
   const v1::Backend backend = tools::cuda::BackendOf(action.tool());
-  const std::string user = absl::StrCat(" ", uid.value_or(UINT32_MAX));
+  const std::string owner = absl::StrCat(" ", absl::StripPrefix(user, "uid:"));
   const bool is_builtin = backend != v1::BACKEND_UNSPECIFIED;
   const std::string tool = is_builtin ? absl::StrCat(backend) : "tool " + action.tool();
   std::vector<std::pair<std::string, int>> topics;
   // What only callers run serves no other user, so another's job explains nothing.
-  topics.emplace_back(absl::StrCat("content ", tool, is_builtin ? "" : user, ContentOf(task)), 8);
+  topics.emplace_back(absl::StrCat("content ", tool, is_builtin ? "" : owner, ContentOf(task)), 8);
   std::string names;
   if (task.description.name().empty() && !GivenName(task).empty()) {
     for (const v1::ActionInput& input : action.inputs()) {
@@ -34,7 +35,7 @@ std::vector<std::pair<std::string, int>> TopicsOf(const engine::Task& task,
   } else if (const std::string name = NameOf(task); !name.empty()) {
     names = " kernel " + name;
   }
-  if (!names.empty()) topics.emplace_back(absl::StrCat("names ", tool, user, names), 2);
+  if (!names.empty()) topics.emplace_back(absl::StrCat("names ", tool, owner, names), 2);
   return topics;
 }
 
@@ -42,9 +43,10 @@ std::string RecordKeyOf(const std::string& topic) {
   return cache::RecordKey(cache::kHistoryTag, cache::FastHash(topic));
 }
 
-// A part of a large result is none, and nor is a lease that was only taken to look.
+// A part of a large result, which took no time of its own, is none, and nor is a lease that was
+// only taken to look.
 bool IsAPrecedent(const engine::Job& job) {
-  if (!job.task().counted && job.task().description.name().empty()) return false;
+  if (!job.task().counted && job.task().description.seconds() == 0) return false;
   const absl::StatusOr<engine::Answer> answer = job.result().answer;
   if (!answer.ok()) return true;
   const v1::Outcome& outcome = answer->entry->outcome;
@@ -102,14 +104,17 @@ void CompareRows(const cache::PathRecords& rows, engine::FileSource* files, bool
   }
 }
 
+bool IsAnothers(std::string_view maker, std::string_view user) {
+  return maker.empty() || maker != user;
+}
+
 void KeepNearer(Differences candidate, Differences& nearest) {
   if (!candidate.empty() && (nearest.empty() || candidate.size() < nearest.size()))
     nearest = std::move(candidate);
 }
 
 Differences CompareWithNearest(const engine::Task& task, const Facets& ours,
-                               std::optional<uint32_t> uid,
-                               std::span<const cache::History> histories) {
+                               const std::string& user, std::span<const cache::History> histories) {
   Differences nearest;
   for (const cache::History& history : histories) {
     for (const cache::Precedent& precedent : history.precedents()) {
@@ -117,7 +122,10 @@ Differences CompareWithNearest(const engine::Task& task, const Facets& ours,
         return {Differ(v1::MISS_REASON_NOT_KEPT, precedent.not_kept().empty()
                                                      ? "it was evicted or removed"
                                                      : precedent.not_kept())};
-      KeepNearer(Compare(precedent, ours, !precedent.has_user() || precedent.user() != uid),
+      KeepNearer(Compare(precedent, ours,
+                         IsAnothers(precedent.has_user() ? absl::StrCat("uid:", precedent.user())
+                                                         : precedent.user_name(),
+                                    user)),
                  nearest);
     }
   }
@@ -135,11 +143,11 @@ cache::History History::Read(const std::string& topic) {
 
 v1::MissReason History::Note(const engine::Job& job, bool stored) {
   const engine::Task& task = job.task();
-  const std::optional<uint32_t> uid = job.origin().uid;
+  const std::string& user = job.origin().user;
   const Facets facets = FacetsOf(task);
   cache::Precedent fresh;
   fresh.set_key_hash(task.key.hash());
-  if (uid) fresh.set_user(*uid);
+  fresh.set_user_name(user);
   fresh.set_not_kept(WhyNotKept(job, stored));
   for (const auto& [name, value] : facets) {
     cache::Facet& facet = *fresh.add_facets();
@@ -148,7 +156,7 @@ v1::MissReason History::Note(const engine::Job& job, bool stored) {
     facet.set_value(value);
   }
   std::vector<cache::History> earlier;
-  for (const auto& [topic, most] : TopicsOf(task, uid)) {
+  for (const auto& [topic, most] : TopicsOf(task, user)) {
     const MutexLock lock(write_mutex_);
     cache::History history;
     earlier.push_back(Read(topic));
@@ -163,16 +171,17 @@ v1::MissReason History::Note(const engine::Job& job, bool stored) {
     disk_.store().Put(std::array{cache::Record{key, bytes}});
   }
   if (job.origin().other_files_cached) return v1::MISS_REASON_HEADER;
-  return CompareWithNearest(task, facets, uid, earlier).front().reason();
+  return CompareWithNearest(task, facets, user, earlier).front().reason();
 }
 
-Differences History::CompareFiles(const engine::Task& task, const engine::Requester& asker) {
-  std::vector<cache::DiskTier::Origin> origins = disk_.Origins(task.key);
+Differences History::CompareFiles(const engine::Task& task, const engine::Requester& asker,
+                                  Origins origins) {
+  std::ranges::move(disk_.Origins(task.key), std::back_inserter(origins));
   if (task.open_to_callers)
     std::ranges::move(disk_.Origins(task.key.For(asker.user)), std::back_inserter(origins));
   Differences nearest;
   for (const auto& [manifest, maker] : origins) {
-    const bool other_user = !maker || maker != asker.uid;
+    const bool other_user = IsAnothers(maker, asker.user);
     Differences differences;
     CompareRows(manifest->node_rows(), task.node_files.get(), other_user, differences);
     CompareRows(manifest->client_rows(), asker.files.get(), other_user, differences);
@@ -182,21 +191,23 @@ Differences History::CompareFiles(const engine::Task& task, const engine::Reques
   return nearest;
 }
 
-Differences History::Explain(const engine::Task& task, const engine::Requester& asker) {
-  Differences nearest = CompareFiles(task, asker);
+Differences History::Explain(const engine::Task& task, const engine::Requester& asker,
+                             Origins moved) {
+  Differences nearest = CompareFiles(task, asker, std::move(moved));
   if (nearest.empty()) {
     std::vector<cache::History> histories;
-    for (const auto& [topic, most] : TopicsOf(task, asker.uid)) histories.push_back(Read(topic));
-    nearest = CompareWithNearest(task, FacetsOf(task), asker.uid, histories);
+    for (const auto& [topic, most] : TopicsOf(task, asker.user)) histories.push_back(Read(topic));
+    nearest = CompareWithNearest(task, FacetsOf(task), asker.user, histories);
   }
   nearest.resize(std::min(nearest.size(), kMostShown));
   return nearest;
 }
 
-History::Sentences History::ExplainInWords(const engine::Task& task,
-                                           const engine::Requester& asker) {
+History::Sentences History::ExplainInWords(const engine::Task& task, const engine::Requester& asker,
+                                           Origins moved) {
   Sentences sentences;
-  for (const v1::Difference& difference : Explain(task, asker)) sentences.Add(InWords(difference));
+  for (const v1::Difference& difference : Explain(task, asker, std::move(moved)))
+    sentences.Add(InWords(difference));
   return sentences;
 }
 

@@ -13,6 +13,7 @@ namespace cujit::api {
 // Thread-safe.
 class History {
  public:
+  using Origins = std::vector<cache::DiskTier::Origin>;
   using Sentences = google::protobuf::RepeatedPtrField<std::string>;
 
   explicit History(cache::DiskTier& disk) : disk_(disk) {}
@@ -22,12 +23,15 @@ class History {
   v1::MissReason Note(const engine::Job& job, bool stored);
 
   // Never empty. Of another user's entry it tells nothing that the asker does not already have.
-  std::vector<v1::Difference> Explain(const engine::Task& task, const engine::Requester& asker);
-  Sentences ExplainInWords(const engine::Task& task, const engine::Requester& asker);
+  // `moved` are further entries that would hit, were the asker's files the same.
+  std::vector<v1::Difference> Explain(const engine::Task& task, const engine::Requester& asker,
+                                      Origins moved = {});
+  Sentences ExplainInWords(const engine::Task& task, const engine::Requester& asker,
+                           Origins moved = {});
 
  private:
-  std::vector<v1::Difference> CompareFiles(const engine::Task& task,
-                                           const engine::Requester& asker);
+  std::vector<v1::Difference> CompareFiles(const engine::Task& task, const engine::Requester& asker,
+                                           Origins origins);
   cache::History Read(const std::string& topic);
 
   cache::DiskTier& disk_;

@@ -28,6 +28,7 @@ absl::StatusOr<Imported> ReadEntry(const v1::CacheRecord& record, const Peer& pe
   if (!key) return absl::DataLossError("a record is neither an entry, a manifest nor an output");
   cache::Candidate& candidate = *list.mutable_candidates(0);
   candidate.clear_user();
+  if (candidate.has_label()) candidate.mutable_label()->set_user(peer.user);
   if (peer.uid) candidate.set_user(*peer.uid);
   return Imported{*std::move(key), std::move(candidate), narrowed};
 }

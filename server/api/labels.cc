@@ -50,21 +50,23 @@ std::string NameOf(const engine::Task& task) {
 }
 
 std::string NameOf(const engine::Task& task, const cache::Entry& entry) {
-  return entry.label.id() == 0 ? NameOf(task) : entry.label.name();
+  return entry.label.made_at_ms() == 0 ? NameOf(task) : entry.label.name();
 }
 
-cache::Label NewLabel(std::string_view tool, const cache::Key& key,
-                      const cache::Manifest& manifest) {
+cache::Label NewLabel(std::string_view tool, const cache::Key& key, const cache::Manifest& manifest,
+                      std::string_view user) {
   cache::Label label;
   label.set_id(cache::NewEntryId(key.hash(), manifest.digest()));
   label.set_tool(tool);
+  label.set_user(user);
   label.set_made_at_ms(absl::ToUnixMillis(absl::Now()));
   return label;
 }
 
 cache::Label LabelOf(const engine::Task& task, const cache::Key& key,
-                     const cache::Manifest& manifest, const v1::Outcome& outcome) {
-  cache::Label label = NewLabel(task.action.tool(), key, manifest);
+                     const cache::Manifest& manifest, const v1::Outcome& outcome,
+                     std::string_view user) {
+  cache::Label label = NewLabel(task.action.tool(), key, manifest, user);
   if (!task.counted && task.description.name().empty()) {
     label.set_name("(a part of a large result)");
     return label;

@@ -17,10 +17,11 @@ std::string NameOf(const engine::Task& task);
 
 // For the entry that will be stored under `key`.
 cache::Label LabelOf(const engine::Task& task, const cache::Key& key,
-                     const cache::Manifest& manifest, const v1::Outcome& outcome);
+                     const cache::Manifest& manifest, const v1::Outcome& outcome,
+                     std::string_view user);
 // For one that is no task's.
-cache::Label NewLabel(std::string_view tool, const cache::Key& key,
-                      const cache::Manifest& manifest);
+cache::Label NewLabel(std::string_view tool, const cache::Key& key, const cache::Manifest& manifest,
+                      std::string_view user);
 
 // The entry's name, or the task's if an older release has stored it.
 std::string NameOf(const engine::Task& task, const cache::Entry& entry);

@@ -9,6 +9,7 @@
 #include "base/place_names.h"
 #include "base/status.h"
 #include "proto/places.h"
+#include "server/api/labels.h"
 #include "server/tools/cuda/action.h"
 
 namespace cujit::api {
@@ -49,12 +50,6 @@ bool MayComputeWithAName(std::string_view text) {
     }
   }
   return false;
-}
-
-cache::Label LabelAs(bool copy, const cache::Entry& entry) {
-  cache::Label label = entry.label;
-  label.set_is_copy(copy);
-  return label;
 }
 
 }  // namespace
@@ -160,13 +155,25 @@ absl::StatusOr<std::optional<MovedHeaders::Copy>> MovedHeaders::FindCopy() const
   return Copy{lookup.found_key(), std::move(entry)};
 }
 
+std::vector<cache::DiskTier::Origin> MovedHeaders::OriginsOfCopies(cache::DiskTier& disk) const {
+  if (folders_.empty()) return {};
+  std::vector<cache::DiskTier::Origin> origins = disk.Origins(HiddenTask().key);
+  for (cache::DiskTier::Origin& origin : origins) origin.manifest = Show(*origin.manifest);
+  std::erase_if(origins, [](const auto& origin) { return origin.manifest == nullptr; });
+  return origins;
+}
+
 absl::StatusOr<bool> MovedHeaders::Adopt() {
   CUJIT_ASSIGN_OR_RETURN(const std::optional<Copy> copy, FindCopy());
   if (!copy) return false;
   const cache::Entry& entry = *copy->entry;
   const cache::Key key = copy->key.user().empty() ? task_.key : task_.key.For(requester_.user);
-  const cache::EntryPtr shown = cache::Entry::Of(Show(*entry.manifest), entry.outcome, entry.uid,
-                                                 LabelAs(/*copy=*/false, entry));
+  // It has the requester's paths in it, so it is the requester's.
+  std::shared_ptr<const cache::Manifest> manifest = Show(*entry.manifest);
+  cache::Label label = LabelOf(task_, key, *manifest, entry.outcome, requester_.user);
+  if (entry.label.id() != 0 && entry.label.user() == label.user()) label.set_id(entry.label.id());
+  const cache::EntryPtr shown =
+      cache::Entry::Of(std::move(manifest), entry.outcome, requester_.uid, std::move(label));
   shown->on_a_seeds_word = entry.on_a_seeds_word.load();
   return shown->on_a_seeds_word ? engine_.tiers().local.front()->Insert(key, shown)
                                 : engine_.tiers().Insert(key, shown);
@@ -235,9 +242,11 @@ void MovedHeaders::KeepCopy(const cache::Key& key, const cache::Entry& entry) {
       record.add_client()->set_path(absl::StrCat(kPin, Placeholder(i), folders_[i]));
   }
   const engine::Task hidden = HiddenTask();
+  cache::Label label = entry.label;
+  label.set_is_copy(true);
   engine_.tiers().Insert(key == task_.key ? hidden.key : hidden.key.For(requester_.user),
                          cache::Entry::Of(cache::Manifest::Of(std::move(record)), entry.outcome,
-                                          entry.uid, LabelAs(/*copy=*/true, entry)));
+                                          entry.uid, std::move(label)));
 }
 
 }  // namespace cujit::api

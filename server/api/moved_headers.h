@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "cache/disk_tier.h"
 #include "server/engine/engine.h"
 
 namespace cujit::api {
@@ -25,6 +26,8 @@ class MovedHeaders {
 
   // The copy that holds for the requester, if there is one.
   absl::StatusOr<std::optional<Copy>> FindCopy() const;
+  // To explain a miss: what the copies were made from, under the requester's own folders.
+  std::vector<cache::DiskTier::Origin> OriginsOfCopies(cache::DiskTier& disk) const;
   // If a copy holds for the requester, stores it as the task's own entry and says so.
   absl::StatusOr<bool> Adopt();
   // Keeps the copy of a new entry, which has been stored under `key`.

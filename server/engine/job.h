@@ -40,6 +40,7 @@ class Job {
   struct Origin {
     std::shared_ptr<const Task> task;
     std::optional<Lease> lease;
+    std::string user;
     std::optional<uint32_t> uid;
     uint64_t client = 0;
     v1::Priority priority = v1::PRIORITY_NORMAL;

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/status.h"
+#include "cache/entry_summary.h"
 
 namespace cujit::engine {
 
@@ -65,7 +66,13 @@ absl::StatusOr<EntryPtr> Lookup::FindFormerIn(cache::Tier& tier, cache::Manifest
   if (!key) return nullptr;
   CUJIT_ASSIGN_OR_RETURN(EntryPtr entry, tier.Find(*key, holds));
   found_key_ = &task_.key;
-  return entry == nullptr || task_.tool.IsSpoilt(task_.action, *entry) ? nullptr : entry;
+  if (entry == nullptr || task_.tool.IsSpoilt(task_.action, *entry)) return nullptr;
+  // Its copy under the present key has the same id, so that both are removed together.
+  cache::Label label;
+  label.set_id(cache::NewEntryId(key->hash(), entry->manifest->digest()));
+  label.set_tool(task_.action.tool());
+  return std::make_shared<const cache::Entry>(entry->manifest, entry->outcome, entry->uid,
+                                              std::move(label));
 }
 
 void Lookup::NoteHit(size_t tier, const EntryPtr& entry) const {

@@ -100,6 +100,7 @@ absl::StatusOr<std::shared_ptr<Job>> Waiter::NewJob() {
   admitted_ = true;
 
   Job::Origin origin{.task = task_,
+                     .user = requester_.user,
                      .uid = requester_.uid,
                      .client = requester_.client,
                      .priority = requester_.priority,

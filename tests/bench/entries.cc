@@ -38,7 +38,7 @@ class FullDaemon {
       const cache::Key key = cache::Key::Of(action);
       const auto manifest = cache::Manifest::Of({});
       CHECK(disk.Insert(key, cache::Entry::Of(manifest, outcome, geteuid(),
-                                              api::NewLabel(action.tool(), key, *manifest))));
+                                              api::NewLabel(action.tool(), key, *manifest, ""))));
     }
   }
 

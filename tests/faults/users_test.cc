@@ -278,6 +278,24 @@ TEST_F(Users, EachListsAndRemovesOnlyItsOwnAndTheOwnerAll) {
   EXPECT_EQ(Cujit(kAlice, {"ls"}).out, "0 entries, 0 B\n");
 }
 
+TEST_F(Users, ASecondUserTakesOverNoUploadAndShowsTheFirstNoPath) {
+  for (const uid_t user : {kAlice, kBob}) {
+    ASSERT_EQ(Cujit(user, {"put", "saxpy.cu"}).status, 0);
+    files().Write(absl::StrCat("of-", user, "/inc/v.h"), "#define VALUE 1\n");
+    files().Write("v.cu", absl::StrCat("#include <v.h>\n", kPut));
+    const std::string folder = files() / absl::StrCat("of-", user, "/inc");
+    EXPECT_TRUE(Contains(Cujit(user, {"compile", "v.cu", "--arch=sm_90", "-I" + folder}).out,
+                         user == kAlice ? "miss: " : "hit: "));
+  }
+  EXPECT_TRUE(Contains(Cujit(kBob, {"rm", "--tool=upload"}).out, "removed 0 entries"));
+  for (const uid_t user : {kAlice, kBob}) {
+    const std::string listed = Cujit(user, {"ls", "--tool=nvrtc"}).out;
+    const std::string shown = Cujit(user, {"show", listed.substr(listed.find('\n') + 1, 12)}).out;
+    EXPECT_TRUE(Contains(shown, absl::StrCat("/of-", user, "/inc/v.h")));
+    EXPECT_FALSE(Contains(shown, absl::StrCat("/of-", user == kAlice ? kBob : kAlice)));
+  }
+}
+
 TEST_F(Users, ShareOneCompileThroughTheCommand) {
   for (const uid_t user : {kAlice, kBob}) {
     const Outcome outcome = Compile(user, "saxpy.cu");

@@ -62,6 +62,19 @@ TEST_F(Summary, NamesTheHeaderOrOptionForWhichALibrarysCompileMissed) {
   EXPECT_TRUE(Contains(compile("-DB=2"), "  nvrtc put\n    header: inc/value.h: sha256 "));
 }
 
+TEST_F(Summary, NamesAHeaderThatHasChangedAlsoInANewFolder) {
+  Write("other/value.h", "#define VALUE 8\n");
+  Of(Caller({"flag=-I" + files / "inc", "compile=t.cu"}));
+  EXPECT_TRUE(Contains(Of(Caller({"flag=-I" + files / "other", "compile=t.cu"})),
+                       "\n    header: " + files / "other/value.h: sha256 "));
+}
+
+TEST_F(Summary, KillsNoProgramThatMayWriteNoFile) {
+  const Words program = {"sh", "-c", R"((ulimit -f 0; "$0" --version && "$1" facts) | cat)",
+                         Gcc({})[0], Caller({})[0]};
+  EXPECT_EQ(Execute(Served(program, {"--summary"})).out, Execute(Plain(program)).out);
+}
+
 TEST_F(Summary, NamesTheFileOrOptionForWhichAProgramsCompileMissed) {
   const auto compile = [&](const std::string& level) {
     return Of(Gcc({"-c", "-I" + files / "inc", level, "c.c"}));

@@ -214,6 +214,19 @@ TEST_F(Remote, ACertificateGivesTheRoleOfItsName) {
   ExpectReader(Connect(daemon, "", authority_.Issue("by-alias", "DNS:planner.test")), daemon);
 }
 
+TEST_F(Remote, AClientListsWhatWasCompiledForItsCertificate) {
+  const Daemon daemon({.flags = WithTls({kListen, "--tls-client-ca=" + authority_.certificate(),
+                                         "--read-only-client=planner"})});
+  const Client builder = Connect(daemon, "", authority_.Issue("builder"));
+  ASSERT_TRUE(Succeeds(builder.Compile(Request({kSaxpy}))));
+  EXPECT_EQ(builder.Compile(Request({kSaxpy}, "ftz: true"))->steps(0).miss_reasons(0),
+            "option: --ftz=true now, none in the cache");
+  EXPECT_EQ(builder.ListEntries()->entries(1).user(), "cert:builder");
+  EXPECT_EQ(Connect(daemon, "", authority_.Issue("other")).ListEntries()->total_entries(), 0);
+  EXPECT_TRUE(HasStatus(Connect(daemon, "", authority_.Issue("planner")).ListEntries().status(),
+                        StatusCode::kPermissionDenied));
+}
+
 TEST_F(Remote, CertificatesAndTokensWorkSideBySide) {
   const Daemon daemon({.flags = WithTls({kListen, "--tls-client-ca=" + authority_.certificate(),
                                          "--read-only-client=planner", "--token-file=" + token_})});

@@ -192,6 +192,17 @@ TEST_F(Upgrade, TheOldStoreOpensWholeAndStaysSoAfterARestart) {
   }
 }
 
+TEST_F(Upgrade, AnOldEntryIsRemovedUnderItsOldKeyAndItsNewOne) {
+  Daemon daemon;
+  GiveTheOldStore(daemon);
+  ExpectSoundResultsToHit(daemon);
+  v1::ListEntriesRequest request;
+  request.mutable_filter()->set_tool("nvrtc");
+  v1::EntryFilter filter;
+  filter.add_ids(daemon.client().ListEntries(request)->entries(0).id());
+  EXPECT_EQ(daemon.client().RemoveEntries(filter)->entries(), 2);
+}
+
 TEST_F(Upgrade, NoWrongResultComesOutOfTheOldStore) {
   Daemon daemon;
   GiveTheOldStore(daemon);
@@ -314,6 +325,7 @@ TEST(Stores, OneOfFormat2HitsAndCanBeListedAndRemovedFrom) {
   ASSERT_EQ(Slurp(daemon.dir() + "/store/FORMAT"), "cujit store 2\n");
   daemon.Start();
   const std::string cubin = MakeCubin(Numbered(7));
+  EXPECT_EQ(daemon.Run({"rm", "--unused-for=30d"}).out, "removed 0 entries, which frees 0 B\n");
   v1::EntryFilter filter;
   for (int start = 0; start < 2; ++start) {
     const v1::ListEntriesResponse listed = *daemon.client().ListEntries();

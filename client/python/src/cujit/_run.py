@@ -25,7 +25,12 @@ def log_compile(reply: Message, seconds: float) -> None:
     saved = reply.timings.compile_seconds - seconds
     head = f"{enum_word(reply, 'cache')} {seconds * 1e6:.0f} {saved * 1e6:.0f}"
     times = time.monotonic_ns() // 1000, int(reply.timings.queue_seconds * 1e6)
-    process = os.getpid(), os.getppid(), threading.get_native_id(), os.path.basename(sys.executable)
+    process = (
+        os.getpid(),
+        os.getppid(),
+        threading.get_native_id(),
+        os.path.basename(sys.executable or ""),
+    )
     reasons = [reason for step in reply.steps for reason in step.miss_reasons]
     texts = [text.decode(errors="replace") for text in (reply.name, b"", *reasons)]
     fields = head, *times, *process, enum_word(reply.steps[0], "backend"), *texts
