@@ -8,7 +8,9 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 
 namespace cujit {
@@ -53,6 +55,14 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit) {
   const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!fd.valid()) return ErrnoError("cannot read " + path);
   return ReadAll(fd.get(), path, limit);
+}
+
+absl::StatusOr<std::string> ReadSecret(const std::string& path) {
+  CUJIT_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, 1 << 20));
+  const std::string_view secret =
+      absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf"));
+  if (secret.empty()) return absl::InvalidArgumentError(path + " is empty");
+  return std::string(secret);
 }
 
 absl::Status WriteAll(int fd, std::string_view name, std::string_view data) {

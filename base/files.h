@@ -43,6 +43,9 @@ absl::Status ErrnoError(std::string_view what);
 absl::StatusOr<std::string> ReadAll(int fd, std::string_view name, size_t limit = SIZE_MAX);
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit = SIZE_MAX);
 
+// A token, a password or a key, without the byte order mark and blank ends that editors leave.
+absl::StatusOr<std::string> ReadSecret(const std::string& path);
+
 absl::Status WriteAll(int fd, std::string_view name, std::string_view data);
 
 // Replaces the file in one step, so a failure leaves the old one whole. Follows a symbolic link,

@@ -8,7 +8,6 @@
 #include "base/flag_values.h"
 #include "base/status.h"
 #include "cache/shared/open.h"
-#include "proto/address.h"
 #include "server/request_log.h"
 
 namespace cujit {

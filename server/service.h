@@ -7,6 +7,7 @@
 #include "cache/shared/fleet.h"
 #include "server/flags.h"
 #include "server/rpc/grpc_server.h"
+#include "server/rpc/local_server.h"
 #include "server/rpc/metrics.h"
 
 namespace cujit {

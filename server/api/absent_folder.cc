@@ -4,7 +4,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "server/tools/nvrtc/source.h"
 
 namespace cujit::api {
 
@@ -13,13 +12,6 @@ using tools::nvrtc::LastName;
 std::string NameInAbsentFolder(std::string_view name) {
   return absl::StrContains(name, '/') ? absl::StrCat(kAbsentFolder, "/", LastName(name))
                                       : std::string(name);
-}
-
-bool HasHeaderOfItsName(const v1::Action& renamed) {
-  return std::ranges::any_of(renamed.inputs(), [&](const v1::ActionInput& input) {
-    return input.role() == tools::cuda::kHeader &&
-           LastName(input.name()) == LastName(renamed.inputs(0).name());
-  });
 }
 
 bool MayIncludeItselfUnseen(const v1::Action& renamed, std::string_view real_name) {

@@ -7,14 +7,14 @@
 
 #include "cache/manifest.h"
 #include "server/plan/plan.h"
+#include "server/tools/nvrtc/source.h"
 
 namespace cujit::api {
 
+using tools::nvrtc::HasHeaderOfItsName;
+
 // The name to compile under, where the input says that the folder in `name` is absent.
 std::string NameInAbsentFolder(std::string_view name);
-
-// An in-memory header of the source's name competes with the source, and no path is looked at.
-bool HasHeaderOfItsName(const v1::Action& renamed);
 
 // Whether an include of the real name could pass without a trace in the manifest.
 bool MayIncludeItselfUnseen(const v1::Action& renamed, std::string_view real_name);

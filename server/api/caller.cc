@@ -21,7 +21,7 @@ Caller::Caller(Daemon& daemon, const Call& call, bool verbatim, absl::Duration l
                  .files = files_,
                  .lease = lease,
                  .patience = patience,
-                 .admit = [this](const engine::Task& /*task*/) { return Admit(); }} {
+                 .admit = [this] { return Admit(); }} {
   if (call.conversation != nullptr && !call.peer.user.empty() && lease > absl::ZeroDuration())
     requester_.executor = &executor_;
 }

@@ -23,8 +23,8 @@
 
 namespace cujit::api {
 
-// All that the calls of the API share. Each part is thread-safe. The calls themselves are in
-// compilation.h, files_call.h and queries.h, and none may be running when this is destroyed.
+// All that the calls of the API share. Each part is thread-safe. No call may be running when this
+// is destroyed.
 struct Daemon {
   struct Options {
     std::string folder;

@@ -77,8 +77,7 @@ bool MayExport(const Peer& peer, const cache::CandidateList& list,
          (!peer.user.empty() && cache::UserOf(list, candidate) == peer.user);
 }
 
-// A cursor is a seed's number, a space, and the offset of a block. Their
-// records pass as they are.
+// The seeds' records pass as they are. A cursor is a seed's number, a space, and a block's offset.
 absl::Status ExportSeeds(Daemon& daemon, std::string_view cursor, v1::ExportCacheResponse& reply) {
   const auto [number, place] =
       std::pair<std::string_view, std::string_view>(absl::StrSplit(cursor, ' '));

@@ -149,7 +149,7 @@ TEST_F(Caching, ASpoiltEntryUnderAFormerKeyIsAMiss) {
 
 TEST_F(Caching, OnlyAMissHasToBeAdmitted) {
   int asked = 0;
-  ann.requester.admit = [&](const Task& /*task*/) {
+  ann.requester.admit = [&] {
     return ++asked == 1 ? absl::OkStatus() : absl::ResourceExhaustedError("too many");
   };
   EXPECT_EQ(Ask(ann, ForWorker()), "miss k(one)");
@@ -196,7 +196,7 @@ TEST_F(VerifyingHits, TheHitStandsIfTheSecondCompileCrashes) {
 
 TEST_F(VerifyingHits, TheHitStandsIfTheSecondCompileIsNotAdmitted) {
   disk.Insert(ForWorker()->key, EntryOf("kept"));
-  ann.requester.admit = [](const Task& /*task*/) { return absl::ResourceExhaustedError("full"); };
+  ann.requester.admit = [] { return absl::ResourceExhaustedError("full"); };
   EXPECT_EQ(Finish(*Start(ann, ForWorker())), "hit kept");
 }
 

@@ -91,7 +91,7 @@ TEST_F(Joining, AWaiterMovesOnAsSoonAsTheJobReadsAFileThatDiffers) {
 
 TEST_F(Joining, ATaskIsAdmittedOnceHoweverManyJobsItTries) {
   int asked = 0;
-  bob.requester.admit = [&](const Task& /*task*/) {
+  bob.requester.admit = [&] {
     ++asked;
     return absl::OkStatus();
   };
@@ -183,7 +183,7 @@ TEST_F(Joining, AJobGoesOnWhenTheRequestThatStartedItLeaves) {
 
 TEST_F(Joining, AJobStopsWhenItsLastWaiterLeaves) {
   std::promise<void> ran;
-  options.on_ran = [&](const Job& /*job*/) { ran.set_value(); };
+  options.on_ran = [&](const Job& /*job*/, bool /*stored*/) { ran.set_value(); };
   worker.PauseAt(FakeExecutor::kBeforeReading);
   auto only = AskOnAThread(ann, ForWorker());
   worker.AwaitPaused();

@@ -59,7 +59,7 @@ struct Requester {
   // How long it will wait for a free worker, or for another client that has fallen silent.
   absl::Duration patience = absl::InfiniteDuration();
   // Called once for each task that has to wait for a job. Its error refuses the task.
-  std::function<absl::Status(const Task&)> admit;
+  std::function<absl::Status()> admit;
 };
 
 struct Answer {

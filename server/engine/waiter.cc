@@ -96,7 +96,7 @@ absl::StatusOr<std::shared_ptr<Job>> Waiter::NewJob() {
     engine_.counters().quarantined += !refusal.ok();
     CUJIT_RETURN_IF_ERROR(refusal);
   }
-  if (requester_.admit != nullptr && !admitted_) CUJIT_RETURN_IF_ERROR(requester_.admit(*task_));
+  if (requester_.admit != nullptr && !admitted_) CUJIT_RETURN_IF_ERROR(requester_.admit());
   admitted_ = true;
 
   Job::Origin origin{.task = task_,

@@ -6,7 +6,6 @@ namespace cujit::formats {
 namespace {
 
 // NVIDIA documents none of these; formats_test holds each to what the compilers write.
-constexpr uint16_t kCudaMachine = 190;
 constexpr int kFirstNewAbi = 8;
 constexpr uint32_t kOldAbiSpecificFlag = 0x800;
 constexpr uint32_t kNewAbiSpecificFlag = 0x8;

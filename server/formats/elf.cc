@@ -7,8 +7,6 @@
 namespace cujit::formats {
 namespace {
 
-constexpr uint16_t kCudaMachine = 190;
-
 absl::StatusOr<std::string_view> StringAt(std::string_view table, uint64_t offset) {
   const size_t end = table.find('\0', offset);
   if (end == std::string_view::npos)

@@ -10,6 +10,9 @@
 
 namespace cujit::formats {
 
+// The `e_machine` of a cubin.
+inline constexpr uint16_t kCudaMachine = 190;
+
 // A 64-bit little-endian ELF file whose tables all lie within it. Views into the caller's bytes.
 class Elf {
  public:

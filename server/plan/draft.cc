@@ -39,6 +39,10 @@ bool Piece::Has(v1::Kind image_kind) const {
   return std::ranges::find(images, image_kind, &formats::Image::kind) != images.end();
 }
 
+bool AnyHas(std::span<const Piece> pieces, v1::Kind image_kind) {
+  return std::ranges::any_of(pieces, [&](const Piece& piece) { return piece.Has(image_kind); });
+}
+
 absl::Status NoImageFits(const Unit& unit, const formats::Part& part,
                          const formats::Target& target) {
   const auto describe = [](std::string* out, const formats::Image& image) {
@@ -194,10 +198,7 @@ absl::StatusOr<Piece> Draft::ExtractFromLibdevice(const std::vector<std::string>
 absl::StatusOr<Piece> Draft::Link(std::span<const Piece> pieces, const Linker& linker,
                                   v1::Kind output, bool partial, std::string advice) {
   const options::Settings& settings = goal_.settings;
-  const auto any_has = [&](v1::Kind kind) {
-    return std::ranges::any_of(pieces, [&](const Piece& piece) { return piece.Has(kind); });
-  };
-  const bool lto = any_has(v1::KIND_LTOIR);
+  const bool lto = AnyHas(pieces, v1::KIND_LTOIR);
   options::Flags flags;
   if (linker.backend() == v1::BACKEND_NVJITLINK) {
     if (const int level = settings.options.optimization_level(); level != 0 && level != 3) {
@@ -214,9 +215,9 @@ absl::StatusOr<Piece> Draft::Link(std::span<const Piece> pieces, const Linker& l
     if (output == v1::KIND_PTX) flags.emplace_back("-ptx");
   }
   if (lto) flags_.MarkApplied(Options::kLinkTimeOptimizationFieldNumber);
-  const v1::LinkScope scope = lto                     ? v1::LINK_SCOPE_LTO
-                              : any_has(v1::KIND_PTX) ? v1::LINK_SCOPE_CODE_GENERATION
-                                                      : v1::LINK_SCOPE_UNSPECIFIED;
+  const v1::LinkScope scope = lto                            ? v1::LINK_SCOPE_LTO
+                              : AnyHas(pieces, v1::KIND_PTX) ? v1::LINK_SCOPE_CODE_GENERATION
+                                                             : v1::LINK_SCOPE_UNSPECIFIED;
   std::ranges::move(flags_.ForLinker(linker.backend(), scope), std::back_inserter(flags));
 
   int stage = 0;

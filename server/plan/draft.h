@@ -25,6 +25,8 @@ struct Piece {
   bool Has(v1::Kind image_kind) const;
 };
 
+bool AnyHas(std::span<const Piece> pieces, v1::Kind image_kind);
+
 // The images of a unit that fit the target. A Rejection if a part has none, or has one that linkers
 // would drop.
 absl::StatusOr<Piece> PieceOf(const Unit& unit, const std::optional<formats::Target>& target,

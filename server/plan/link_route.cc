@@ -155,8 +155,7 @@ absl::StatusOr<Plan> PlanLink(const Goal& goal, const Node& node, const Toolchai
   CUJIT_ASSIGN_OR_RETURN(
       const LibraryChoice libraries,
       ChooseLibraries(goal, node, toolchain.lowerer.value_or(toolchain.linker), lto));
-  lto = lto || std::ranges::any_of(libraries.pieces,
-                                   [](const Piece& piece) { return piece.Has(v1::KIND_LTOIR); });
+  lto = lto || AnyHas(libraries.pieces, v1::KIND_LTOIR);
 
   Draft draft(goal, node);
   CUJIT_ASSIGN_OR_RETURN(std::vector<Piece> pieces,
@@ -178,16 +177,13 @@ absl::StatusOr<Plan> PlanLink(const Goal& goal, const Node& node, const Toolchai
   CUJIT_RETURN_IF_ERROR(
       draft.Link(pieces, toolchain.linker, settings.output, partial, std::move(advice)).status());
 
-  const auto any_has = [&](v1::Kind kind) {
-    return std::ranges::any_of(pieces, [&](const Piece& piece) { return piece.Has(kind); });
-  };
   return std::move(draft).Finish(toolchain.lowerer ? v1::ROUTE_MIXED
                                  : by_driver       ? v1::ROUTE_DRIVER
                                                    : v1::ROUTE_NVJITLINK,
                                  absl::StrCat("links ",
-                                              any_has(v1::KIND_LTOIR) ? "LTO-IR"
-                                              : any_has(v1::KIND_PTX) ? "PTX"
-                                                                      : "cubins",
+                                              AnyHas(pieces, v1::KIND_LTOIR) ? "LTO-IR"
+                                              : AnyHas(pieces, v1::KIND_PTX) ? "PTX"
+                                                                             : "cubins",
                                               by_driver ? " with the driver" : " with nvJitLink"));
 }
 

@@ -3,7 +3,9 @@
 
 #include <memory>
 
-#include "server/rpc/local_server.h"
+#include "server/api/daemon.h"
+#include "server/rpc/client_limits.h"
+#include "server/rpc/listener.h"
 #include "server/rpc/network.h"
 
 namespace cujit::rpc {

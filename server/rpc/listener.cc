@@ -27,13 +27,6 @@ std::string IdOfUnmappedUsers() {
 
 }  // namespace
 
-absl::Status ClientHasGone() { return absl::CancelledError("the client has gone"); }
-
-absl::Status ClientIsSilent(std::string_view what) {
-  return absl::DeadlineExceededError(
-      absl::StrCat("the client did not ", what, " in time (cujitd --client-timeout)"));
-}
-
 // It listens under another name, which is renamed once its mode is set. So no client finds a socket
 // that is not ready.
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& path,

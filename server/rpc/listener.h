@@ -17,24 +17,6 @@ struct AcceptedSocket {
   pid_t pid = 0;
 };
 
-// Why a conversation has failed, in the same words on every server.
-absl::Status ClientHasGone();
-// `what` completes "the client did not".
-absl::Status ClientIsSilent(std::string_view what);
-
-// That, for a client that has last been sent this message of a stream.
-template <typename Response>
-absl::Status ClientIsSilentAfter(const Response& message) {
-  if constexpr (requires { message.has_lease(); }) {
-    if (message.has_lease()) return ClientIsSilent("renew its lease");
-  }
-  if constexpr (requires { message.has_query(); }) {
-    return ClientIsSilent(message.has_query() ? "answer a question about its files"
-                                              : "read its results");
-  }
-  return ClientIsSilent("send the next piece");
-}
-
 // Accepts connections on a unix socket, on a thread of its own, until it is destroyed. gRPC could
 // do that, but would not say who is calling.
 class Listener {

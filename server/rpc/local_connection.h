@@ -6,17 +6,10 @@
 #include "cujit/v1/local.pb.h"
 #include "proto/frame_socket.h"
 #include "server/api/daemon.h"
+#include "server/rpc/client_limits.h"
 #include "server/rpc/listener.h"
 
 namespace cujit::rpc {
-
-// What both servers allow a client.
-struct ClientLimits {
-  uint64_t max_message_bytes = 0;
-  uint32_t max_connections = 0;
-  // How long it may keep the daemon waiting in the middle of a call.
-  absl::Duration client_timeout;
-};
 
 // One client of the local socket: proto/cujit/v1/local.proto gives the rules. A job may outlive the
 // request whose files it reads, so it shares ownership of this.

@@ -1,18 +1,11 @@
 #include "server/rpc/local_server.h"
 
-#include "absl/strings/str_cat.h"
-
 namespace cujit::rpc {
 namespace {
 
 constexpr std::chrono::milliseconds kHeartbeatPeriod{200};
 
 }  // namespace
-
-absl::Status TooManyConnections(uint32_t limit) {
-  return absl::ResourceExhaustedError(absl::StrCat("the daemon already has its limit of ", limit,
-                                                   " connections (cujitd --max-connections)"));
-}
 
 LocalServer::LocalServer(api::Daemon& daemon, const ClientLimits& limits)
     : daemon_(daemon),

@@ -33,9 +33,6 @@ class LocalServer {
   std::jthread heartbeats_;
 };
 
-// What a server says to a client for whom it has no room.
-absl::Status TooManyConnections(uint32_t limit);
-
 }  // namespace cujit::rpc
 
 #endif  // CUJIT_SERVER_RPC_LOCAL_SERVER_H_

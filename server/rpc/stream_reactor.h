@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "server/api/stream.h"
+#include "server/rpc/client_limits.h"
 #include "server/rpc/endpoint.h"
-#include "server/rpc/listener.h"
 
 namespace cujit::rpc {
 

@@ -45,7 +45,6 @@ class Pool {
   // Asks a process of its own about the libraries.
   absl::StatusOr<Probe> Examine(const Setup& setup) const;
 
-  const Options& options() const { return options_; }
   Stats GetStats() const;
 
  private:

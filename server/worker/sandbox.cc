@@ -15,7 +15,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
-#include "base/status.h"
 
 namespace cujit::worker {
 namespace {

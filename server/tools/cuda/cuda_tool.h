@@ -22,6 +22,16 @@ class CudaTool : public executors::WorkerTool {
                                   bool (*is_harmless)(std::string_view flag) = nullptr);
 };
 
+// For a library that may run any two actions of the same target and flags in one worker.
+class ReusableTool : public CudaTool {
+ public:
+  using CudaTool::CudaTool;
+
+  std::optional<std::string> ReuseClass(const v1::Action& action) const override {
+    return ClassOfFlags(action);
+  }
+};
+
 }  // namespace cujit::tools::cuda
 
 #endif  // CUJIT_SERVER_TOOLS_CUDA_CUDA_TOOL_H_

@@ -3,21 +3,9 @@
 #include "server/tools/cuda/cuda_tool.h"
 
 namespace cujit::tools::driver {
-namespace {
-
-class DriverTool : public cuda::CudaTool {
- public:
-  DriverTool() : CudaTool(v1::BACKEND_DRIVER) {}
-
-  std::optional<std::string> ReuseClass(const v1::Action& action) const override {
-    return ClassOfFlags(action);
-  }
-};
-
-}  // namespace
 
 std::unique_ptr<executors::WorkerTool> NewTool(const executors::WorkerTool::Options& /*options*/) {
-  return std::make_unique<DriverTool>();
+  return std::make_unique<cuda::ReusableTool>(v1::BACKEND_DRIVER);
 }
 
 }  // namespace cujit::tools::driver

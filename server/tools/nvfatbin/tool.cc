@@ -3,21 +3,9 @@
 #include "server/tools/cuda/cuda_tool.h"
 
 namespace cujit::tools::nvfatbin {
-namespace {
-
-class NvFatbinTool : public cuda::CudaTool {
- public:
-  NvFatbinTool() : CudaTool(v1::BACKEND_NVFATBIN) {}
-
-  std::optional<std::string> ReuseClass(const v1::Action& action) const override {
-    return ClassOfFlags(action);
-  }
-};
-
-}  // namespace
 
 std::unique_ptr<executors::WorkerTool> NewTool(const executors::WorkerTool::Options& /*options*/) {
-  return std::make_unique<NvFatbinTool>();
+  return std::make_unique<cuda::ReusableTool>(v1::BACKEND_NVFATBIN);
 }
 
 }  // namespace cujit::tools::nvfatbin

@@ -80,11 +80,7 @@ bool HasAlias(const cache::Manifest& all, const cache::Manifest& precompiled) {
 }
 
 bool MayIncludeItself(const v1::Action& action, const Pch& pch) {
-  const std::string_view name = LastName(action.inputs(0).name());
-  return pch.names_sought.contains(name) ||
-         std::ranges::any_of(action.inputs(), [&](const v1::ActionInput& input) {
-           return input.role() == cuda::kHeader && LastName(input.name()) == name;
-         });
+  return pch.names_sought.contains(LastName(action.inputs(0).name())) || HasHeaderOfItsName(action);
 }
 
 bool NamesThePrefix(const v1::Outcome& outcome) {

@@ -9,7 +9,7 @@
 namespace cujit::tools::nvrtc {
 
 // Compiles from a precompiled header where the outcome is sure to be that of a plain compile.
-// docs/cache.md says what could make them differ. Thread-safe.
+// docs/architecture.md says what could make them differ. Thread-safe.
 class PchRunner {
  public:
   explicit PchRunner(PchTable::Options options) : table_(options) {}

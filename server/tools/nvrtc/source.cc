@@ -22,4 +22,11 @@ bool HasIncludeFolder(const v1::Action& action) {
   });
 }
 
+bool HasHeaderOfItsName(const v1::Action& action) {
+  return std::ranges::any_of(action.inputs(), [&](const v1::ActionInput& input) {
+    return input.role() == cuda::kHeader &&
+           LastName(input.name()) == LastName(action.inputs(0).name());
+  });
+}
+
 }  // namespace cujit::tools::nvrtc

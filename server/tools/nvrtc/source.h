@@ -16,6 +16,9 @@ std::vector<std::string_view> TextsOf(const v1::Action& action);
 // Without one, NVRTC looks at no path for an #include <name>, so a manifest has no trace of it.
 bool HasIncludeFolder(const v1::Action& action);
 
+// An in-memory header of the source's name competes with the source, and no path is looked at.
+bool HasHeaderOfItsName(const v1::Action& action);
+
 // What follows the last slash.
 inline std::string_view LastName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
