@@ -37,7 +37,7 @@ def testing_code(name, srcs, deps, **kwargs):
         **(kwargs | using("for_tests"))
     )
 
-def gtest(name, deps = [], srcs = None, size = "medium", env = {}, again = {}, **kwargs):
+def gtest(name, deps = [], srcs = None, size = "medium", env = {}, again = {}, fast = False, **kwargs):
     """A GoogleTest program, by default of NAME.cc, that is told where the pinned toolkit is.
 
     Args:
@@ -47,13 +47,17 @@ def gtest(name, deps = [], srcs = None, size = "medium", env = {}, again = {}, *
       size: as for cc_test.
       env: further variables.
       again: for each SUFFIX, the variables with which NAME_SUFFIX runs the same tests again.
+      fast: whether --config=fast runs it, as it does every unit test.
       **kwargs: passed to each cc_test.
     """
     testing_code(name + "_code", srcs or [name + ".cc"], deps + ["@env//:gtest_main"])
+    is_unit_test = not native.package_name().startswith("tests")
+    tags = kwargs.pop("tags", [])
     for suffix, more in ({"": {}} | again).items():
         native.cc_test(
             name = name + ("_" + suffix if suffix else ""),
             size = size,
+            tags = tags + (["fast"] if (fast or is_unit_test) and not suffix else []),
             env = {"CUJIT_TEST_TOOLKIT": PREFIX} | env | more,
             deps = [name + "_code"],
             **kwargs

@@ -123,6 +123,7 @@ std::optional<bool> EntryRecords::Has(const Key& key, const Manifest& manifest) 
 bool EntryRecords::Write(const Key& key, const Entry& entry) {
   Candidate candidate = ToCandidate(entry);
   candidate.clear_user();  // Another node must not take this node's users for its own.
+  if (candidate.has_label()) candidate.mutable_label()->clear_user();
   std::vector<RecordStore::Item> parts;
   size_t output_bytes = 0;
   // Each is also there by itself, to be fetched by its digest.

@@ -146,7 +146,8 @@ static void (*NoteOwnPath(void))(void) {
   return Nothing;
 }
 
-static void Resolved(void) __attribute__((ifunc("NoteOwnPath")));
+// Hidden, since Clang would export it were it static.
+void Resolved(void) __attribute__((ifunc("NoteOwnPath"), visibility("hidden")));
 
 __attribute__((constructor)) static void Start(void) { Resolved(); }
 // NOLINTEND(*-reserved-*)

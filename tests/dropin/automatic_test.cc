@@ -124,7 +124,8 @@ TEST_F(Automatic, AJobGetsOneBackWhenItIsKilledOrItsFolderIsCleaned) {
       const Outcome outcome = job.Wait();
       EXPECT_EQ(outcome.status, 0);
       EXPECT_TRUE(Contains(outcome.err, " 0 compiled locally;"));
-      EXPECT_EQ(std::ranges::count(outcome.err, '\n'), 1) << outcome.err;
+      // So the program has been told of no trouble before it.
+      EXPECT_LT(outcome.err.find(" compiled locally;"), outcome.err.find('\n')) << outcome.err;
       EXPECT_EQ(Stats().requests(), 2);
       for (const char* name : {"ready", "go"}) fs::remove(files / name);
     }

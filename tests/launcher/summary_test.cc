@@ -11,10 +11,9 @@ namespace {
 class Summary : public Builds {
  protected:
   Summary() {
-    folder = files.path();
-    Write("inc/value.h", "#define VALUE 7\n");
-    Write("t.cu", "#include <value.h>\n__global__ void put(int* x) { *x = VALUE; }\n");
-    Write("c.c", "#include <value.h>\nint value(void) { return VALUE; }\n");
+    files.Write("inc/value.h", "#define VALUE 7\n");
+    files.Write("t.cu", "#include <value.h>\n__global__ void put(int* x) { *x = VALUE; }\n");
+    files.Write("c.c", "#include <value.h>\nint value(void) { return VALUE; }\n");
   }
 
   std::string Of(const Words& program, Words options = {}) const {
@@ -24,7 +23,7 @@ class Summary : public Builds {
 
   // Runs lines of a shell that write to the run's log, as any client may.
   std::string OfLog(const std::string& lines) const {
-    Write("lines", lines);
+    files.Write("lines", lines);
     return Of({"sh", "-c", "cat lines >>$CUJIT_RUN_LOG"}, {"--trace", "trace.json"});
   }
 
@@ -58,12 +57,12 @@ TEST_F(Summary, NamesTheHeaderOrOptionForWhichALibrarysCompileMissed) {
   EXPECT_EQ(std::ranges::count(again, '\n'), 3) << again;
   EXPECT_TRUE(
       compile("-DB=2").ends_with("  nvrtc put\n    option: -DB=2 now, -DB=1 in the cache\n"));
-  Write("inc/value.h", "#define VALUE 8\n");
+  files.Write("inc/value.h", "#define VALUE 8\n");
   EXPECT_TRUE(Contains(compile("-DB=2"), "  nvrtc put\n    header: inc/value.h: sha256 "));
 }
 
 TEST_F(Summary, NamesAHeaderThatHasChangedAlsoInANewFolder) {
-  Write("other/value.h", "#define VALUE 8\n");
+  files.Write("other/value.h", "#define VALUE 8\n");
   Of(Caller({"flag=-I" + files / "inc", "compile=t.cu"}));
   EXPECT_TRUE(Contains(Of(Caller({"flag=-I" + files / "other", "compile=t.cu"})),
                        "\n    header: " + files / "other/value.h: sha256 "));
@@ -81,9 +80,9 @@ TEST_F(Summary, NamesTheFileOrOptionForWhichAProgramsCompileMissed) {
   };
   EXPECT_TRUE(Contains(compile("-O1"), "  gcc c.c\n    the cache has nothing"));
   EXPECT_TRUE(compile("-O2").ends_with("  gcc c.c\n    option: -O2 now, -O1 in the cache\n"));
-  Write("inc/value.h", "#define VALUE 8\n");
+  files.Write("inc/value.h", "#define VALUE 8\n");
   EXPECT_TRUE(Contains(compile("-O2"), "  gcc c.c\n    file: " + files / "inc/value.h: sha256 "));
-  Write("c.c", "#include <value.h>\nint value(void) { return -VALUE; }\n");
+  files.Write("c.c", "#include <value.h>\nint value(void) { return -VALUE; }\n");
   EXPECT_TRUE(Contains(compile("-O2"), "  gcc c.c\n    source: the input: sha256 "));
 }
 
@@ -93,7 +92,7 @@ TEST_F(Summary, SaysWhatWasNotServedOrNotKeptAndWhy) {
                "cujit: gcc was not served: cujit cannot cache a compile with -save-temps\n"));
   EXPECT_TRUE(
       Contains(Of(Gcc({"-c", "c.c"})), "cujit: gcc was not kept: the compile failed (c.c)\n"));
-  Write("now.c", "const char* now = __TIME__;\n");
+  files.Write("now.c", "const char* now = __TIME__;\n");
   EXPECT_TRUE(Contains(Of(Gcc({"-c", "now.c"})),
                        "gcc was not kept: it read the time, as for __TIME__ (now.c)\n"));
   EXPECT_TRUE(Contains(Of(Caller({"compile=k.cu"}), {"--skip=nvrtc"}),
@@ -141,7 +140,7 @@ TEST_F(Summary, CountsTimeWithinAnotherCompileOnceAndTakesOldClientsLines) {
 
 TEST_F(Summary, ATraceHasEveryProcessWithinTheRunAndNamesStayText) {
   const std::string odd = "a\"\\\t\x1b[2J.c";
-  Write(odd, "int x;\n");
+  files.Write(odd, "int x;\n");
   const std::string text = Of({"sh", "-c", R"("$0" compile=k.cu && "$0" compile=k.cu && "$@")",
                                Caller({})[0], Gcc({})[0], "-c", odd},
                               {"--trace", "trace.json"});

@@ -55,10 +55,12 @@ bool DiffersEachTime(const OldCall& call) {
     result.clear_compiler_verdict();
     result.clear_kernels();
     result.clear_headers();
+    result.clear_name();
     for (v1::Step& step : *result.mutable_steps()) {
       step.clear_cache();
       step.clear_toolkit();
       step.clear_arch();
+      step.clear_miss_reasons();
     }
   }
   std::string differences;
