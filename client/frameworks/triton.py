@@ -35,9 +35,8 @@ _MARSHAL_VERSION = 4
 class _Compiling(threading.local):
     # The entries that this thread's call of triton.compile has looked up. None outside of one.
     entries: dict[str, Entry] | None = None
-    # That call's first argument, and those that have names.
-    source: Any = None
-    named: Mapping[str, Any] = {}
+    # That call's arguments, by name.
+    arguments: Mapping[str, Any] = {}
 
 
 _compiling = _Compiling()
@@ -67,22 +66,24 @@ def _check_settings() -> Any:
 
 def _compile(original: Callable[..., Any], src: Any, *more: Any, **named: Any) -> Any:
     outer, entries = _compiling.entries, dict[str, Entry]()
-    _compiling.entries, _compiling.source, _compiling.named = entries, src, named
+    _compiling.entries = entries
+    _compiling.arguments = dict(zip(("target", "options"), more), src=src, **named)
     try:
         return original(src, *more, **named)
     finally:
-        _compiling.entries, _compiling.source, _compiling.named = outer, None, {}
+        _compiling.entries, _compiling.arguments = outer, {}
         for entry in entries.values():
             entry.release(failed=True)
 
 
 def _about(filename: str) -> About:
     """Of the kernel that this thread is compiling."""
-    kernel, named = _compiling.source, _compiling.named
+    named = _compiling.arguments
     source: dict[str, object] = {}
     options: dict[str, object] = {}
     # What Triton's other kinds of source, or its next release, lack is just left unsaid.
     with suppress(AttributeError, LookupError, TypeError):
+        kernel = named["src"]
         options.update(named.get("options") or {}, target=named.get("target"))
         options.update(sys.modules["triton._C.libtriton"].get_cache_invalidating_env_vars())
         source["the kernel or what it calls"] = kernel.fn.cache_key[:12]

@@ -29,9 +29,12 @@ std::string KernelOfInputs(const v1::Action& action) {
 
 std::string ArgumentsOf(const engine::Task& task) {
   if (task.description.name().empty()) return absl::StrJoin(task.action.arguments(), " ");
-  return absl::StrJoin(task.description.key_parts(), " ", [](std::string* out, const auto& part) {
-    if (part.kind() != v1::MISS_REASON_SOURCE) absl::StrAppend(out, part.name(), "=", part.value());
-  });
+  std::string text;
+  for (const v1::Description::KeyPart& part : task.description.key_parts()) {
+    if (part.kind() != v1::MISS_REASON_SOURCE && text.size() < kLongestArguments)
+      absl::StrAppend(&text, text.empty() ? "" : " ", part.name(), "=", part.value());
+  }
+  return text;
 }
 
 }  // namespace
