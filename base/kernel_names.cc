@@ -63,7 +63,8 @@ std::string FirstKernelIn(std::string_view code) {
     if (const std::string_view rest = After(mark, code); !rest.empty())
       return Unmangled(rest.substr(0, rest.find_first_not_of(kNameLetters)));
   }
-  return std::string(FunctionIn(After("__global__", code)));
+  const std::string_view kernel = FunctionIn(After("__global__", code));
+  return std::string(kernel.empty() ? FunctionIn(After("__device__", code)) : kernel);
 }
 
 }  // namespace cujit

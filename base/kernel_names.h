@@ -12,7 +12,8 @@ namespace cujit {
 // "<unnamed>" or a hash.
 std::string_view ChosenFileName(std::string_view path);
 
-// The first kernel in some CUDA C++, PTX or cubin, without its parameters. Empty if none shows.
+// The first kernel in some CUDA C++, PTX or cubin, without its parameters. For a source with none,
+// its first device function. Empty if neither shows.
 std::string FirstKernelIn(std::string_view code);
 
 }  // namespace cujit

@@ -20,7 +20,8 @@ TEST(KernelNames, TheFirstKernelIsFoundInEachFormOfCode) {
       "k");
   EXPECT_EQ(FirstKernelIn(".visible .entry _Z5scaleIfEvPT_(\n.param"), "scale");
   EXPECT_EQ(FirstKernelIn("\0.text.f\0.nv.constant0._ZN4math4axpyB2v1Ev\0"sv), "math::axpy");
-  EXPECT_EQ(FirstKernelIn("__device__ int f() { return 1; }"), "");
+  EXPECT_EQ(FirstKernelIn("__device__ int f() { return 1; }"), "f");
+  EXPECT_EQ(FirstKernelIn("#include \"all.h\""), "");
 }
 
 TEST(KernelNames, ASymbolThatIsCutShortStaysAsItIs) {

@@ -4,11 +4,13 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/process.h"
 #include "client/cli/display.h"
+#include "client/cli/run_times.h"
 #include "client/cli/static_program.h"
 #include "client/common/run_log.h"
 
@@ -23,35 +25,13 @@ constexpr size_t kGroupsShown = 20;
 
 double Seconds(int64_t microseconds) { return static_cast<double>(microseconds) / 1e6; }
 
-// Adds up some events, in the order of their starts.
-class Tally {
- public:
-  void Add(const Event& event) {
-    ++counts_[event.outcome];
-    saved_ += event.saved;
-    // A graph's compile holds those of its kernels, and a kernel's that of ptxas, in a child.
-    int64_t& thread_busy_until = busy_until_[{event.process, event.thread}];
-    int64_t& process_busy_until = busy_until_[{event.process, kAnyThread}];
-    const int64_t covered = std::max(thread_busy_until, busy_until_[{event.parent, kAnyThread}]);
-    if (event.start == 0 || event.end() > covered) spent_ += event.spent;
-    thread_busy_until = std::max(thread_busy_until, event.end());
-    process_busy_until = std::max(process_busy_until, event.end());
-  }
-
+// Of some compiles and hits.
+struct Tally {
   int count(std::string_view outcome) const {
-    const auto found = counts_.find(outcome);
-    return found == counts_.end() ? 0 : found->second;
+    return static_cast<int>(std::ranges::count(events, outcome, &Event::outcome));
   }
-  double spent() const { return Seconds(spent_); }
-  double saved() const { return Seconds(saved_); }
 
- private:
-  static constexpr int64_t kAnyThread = -1;
-
-  std::map<std::string_view, int> counts_;
-  std::map<std::pair<int64_t, int64_t>, int64_t> busy_until_;
-  int64_t spent_ = 0;
-  int64_t saved_ = 0;
+  std::vector<const Event*> events;
 };
 
 std::string Totals(std::span<const Event> events) {
@@ -59,21 +39,25 @@ std::string Totals(std::span<const Event> events) {
   std::map<std::string_view, Tally> tools;
   for (const Event& event : events) {
     if (!event.IsWork()) continue;
-    all.Add(event);
-    tools[event.tool].Add(event);
+    all.events.push_back(&event);
+    tools[event.tool].events.push_back(&event);
   }
+  const Times clock = ByTheClock(all.events);
   std::string out = absl::StrFormat(
       "cujit: %d compiled, %d hits, %d joined, %d compiled locally; %.2f s spent, %.2f s %s\n",
       all.count(kMiss), all.count(common::kHit), all.count(common::kJoined),
-      all.count(common::kLocal), all.spent(), std::abs(all.saved()),
-      all.saved() < 0 ? "lost" : "saved");
+      all.count(common::kLocal), Seconds(clock.spent), std::abs(Seconds(clock.saved)),
+      Seconds(clock.saved) < 0 ? "lost" : "saved");
   if (tools.empty()) return out;
-  out += "  tool       compiled   hits  joined  locally      spent      saved\n";
+  out +=
+      "  tool       compiled   hits  joined  locally      spent      saved  (all processes added "
+      "up)\n";
   for (const auto& [tool, tally] : tools) {
+    const Times sum = AddedUp(tally.events);
     absl::StrAppendFormat(&out, "  %-10s %8d %6d %7d %8d %8.2f s %8.2f s\n", Printable(tool),
                           tally.count(kMiss), tally.count(common::kHit),
-                          tally.count(common::kJoined), tally.count(common::kLocal), tally.spent(),
-                          tally.saved());
+                          tally.count(common::kJoined), tally.count(common::kLocal),
+                          Seconds(sum.spent), Seconds(sum.saved));
   }
   return out;
 }
@@ -91,7 +75,8 @@ std::string Slowest(std::span<const Event> events) {
   std::string out = "cujit: the slowest compiles:\n";
   for (const Event* event : compiles) {
     absl::StrAppendFormat(&out, "  %8s  %-10s %s\n", Time(Seconds(event->spent)),
-                          Printable(event->tool), Printable(event->name));
+                          Printable(event->tool),
+                          event->name.empty() ? "(no name)" : Printable(event->name));
   }
   return out;
 }
@@ -138,12 +123,24 @@ std::string ListGroups(std::span<const Event> events, Key key_of, Describe descr
   return out;
 }
 
+// Without the two digests that some end in, so that alike reasons are listed together.
+std::vector<std::string> ShortReasons(const Event& event) {
+  std::vector<std::string> reasons;
+  for (const std::string& reason : event.miss_reasons) {
+    const size_t digests = reason.rfind(": sha256 ");
+    const bool has_two =
+        digests != std::string::npos && absl::StrContains(reason.substr(digests), " now, sha256 ");
+    reasons.push_back(has_two ? reason.substr(0, digests) + " has changed" : reason);
+  }
+  return reasons;
+}
+
 std::string MissReasons(std::span<const Event> events) {
   const std::string lines = ListGroups(
-      events, [](const Event& event) { return absl::StrJoin(event.miss_reasons, "\n"); },
+      events, [](const Event& event) { return absl::StrJoin(ShortReasons(event), "\n"); },
       [](const Event& first, const std::string& names) {
         std::string text = absl::StrCat("  ", Printable(first.tool), " ", names, "\n");
-        for (const std::string& reason : first.miss_reasons)
+        for (const std::string& reason : ShortReasons(first))
           absl::StrAppend(&text, "    ", Printable(reason), "\n");
         return text;
       });

@@ -80,7 +80,7 @@ int CallSequence::CatchUp() {
   for (; IsBehind(); ++made_) {
     std::optional<LocalCompile> timed;
     if (calls_[made_].function == LibraryCall::kFinish) {
-      Unserved why = unserved_.value_or(Unserved());
+      Unserved why = unserved_.value_or(Unserved{{kUnusualCall}});
       why.repeats = made_ < answered_;
       timed.emplace(library_, std::move(why),
                     std::string(ChosenFileName(calls_.front().name.value_or(""))));

@@ -53,7 +53,8 @@ void* Program::TakeOver() {
     library_.Call("nvrtcAddNameExpression", real_, expression.c_str());
   if (compiled_) {
     CountFallback(kUnusualCall);
-    CompileLocally({.repeats = true}, static_cast<int>(flags_.size()), Pointers(flags_).data());
+    CompileLocally({.refusal = {kUnusualCall}, .repeats = true}, static_cast<int>(flags_.size()),
+                   Pointers(flags_).data());
   }
   return real_;
 }

@@ -15,7 +15,7 @@ std::string Refusal::InWords() const {
       "the program made a call that only the real library can answer",
       "one of its files is not a plain file, or cannot be read or replaced",
       "the program uses a function that NVIDIA does not document, as cuDNN does",
-      "it was run for something other than one compile, such as a link or its version",
+      "only in calls that are not one compile, such as links and version checks",
       "it ran a program or touched a file in a way that cannot be followed",
       "it read the time, as for __TIME__",
       "a file changed during the compile"};

@@ -25,7 +25,8 @@ struct Work {
 
 // Why the program's own library does some work.
 struct Unserved {
-  Refusal refusal = {kUnusualCall};
+  // Empty for a handle that the real library has made, whose reason was told then.
+  Refusal refusal;
   // How long it has taken to find that out.
   double seconds_lost = 0;
   // The daemon has done the same work already, so whatever that saved is lost again.

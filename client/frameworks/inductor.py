@@ -68,7 +68,10 @@ def _about_graph(cache: str) -> About:
     torch = sys.modules["torch"]
     function = "a function"
     with suppress(AttributeError, LookupError, TypeError):
-        function = torch._guards.TracingContext.try_get().traced_code[0].co_name
+        traced = torch._guards.TracingContext.try_get().traced_code
+        names = [getattr(code, "co_qualname", code.co_name) for code in traced]
+        # What a decorator has put around it is a local function.
+        function = next((name for name in names if "<locals>" not in name), names[0])
     options: dict[str, object] = {"threads": torch.get_num_threads()}
     with suppress(AttributeError, LookupError, TypeError):
         settings = torch._inductor.config

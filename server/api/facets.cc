@@ -19,7 +19,7 @@ constexpr size_t kMostKeyParts = 100;
 constexpr size_t kLongestValue = 200;
 // These two differ whenever something else does, and are told only if nothing else is.
 constexpr char kOrder[] = "the order of the flags";
-constexpr char kWholeKey[] = "its code, its inputs or another part of the tool's own key";
+constexpr char kWholeKey[] = "the tool's own key (the code, its inputs or more)";
 constexpr std::string_view kNameOf = "the name of ";
 
 std::string DigestOf(const v1::ActionInput& input) {

@@ -70,7 +70,7 @@ TEST_F(Unchanged, EightCupyProcessesCauseOneCompileForEachKernel) {
   const double warm = Figures(Execute(Program("with_cupy.py"))).second;
   const v1::GetStatsResponse stats = daemon->Stats();
   EXPECT_EQ(stats.requests(), 9 * kernels);
-  EXPECT_EQ(stats.compiles(), stats.store().entries());
+  EXPECT_EQ(stats.compiles(), daemon->client().ListEntries()->total_entries());
   EXPECT_LE(stats.compiles(), kernels);
   EXPECT_EQ(OneLine(stats.fallbacks()), "");
   std::cout << kernels << " kernels, " << stats.compiles() << " compiles, PCH "

@@ -58,14 +58,14 @@ TEST_F(Summary, NamesTheHeaderOrOptionForWhichALibrarysCompileMissed) {
   EXPECT_TRUE(
       compile("-DB=2").ends_with("  nvrtc put\n    option: -DB=2 now, -DB=1 in the cache\n"));
   files.Write("inc/value.h", "#define VALUE 8\n");
-  EXPECT_TRUE(Contains(compile("-DB=2"), "  nvrtc put\n    header: inc/value.h: sha256 "));
+  EXPECT_TRUE(Contains(compile("-DB=2"), "  nvrtc put\n    header: inc/value.h has changed\n"));
 }
 
 TEST_F(Summary, NamesAHeaderThatHasChangedAlsoInANewFolder) {
   files.Write("other/value.h", "#define VALUE 8\n");
   Of(Caller({"flag=-I" + files / "inc", "compile=t.cu"}));
   EXPECT_TRUE(Contains(Of(Caller({"flag=-I" + files / "other", "compile=t.cu"})),
-                       "\n    header: " + files / "other/value.h: sha256 "));
+                       "\n    header: " + files / "other/value.h has changed\n"));
 }
 
 TEST_F(Summary, KillsNoProgramThatMayWriteNoFile) {
@@ -81,9 +81,10 @@ TEST_F(Summary, NamesTheFileOrOptionForWhichAProgramsCompileMissed) {
   EXPECT_TRUE(Contains(compile("-O1"), "  gcc c.c\n    the cache has nothing"));
   EXPECT_TRUE(compile("-O2").ends_with("  gcc c.c\n    option: -O2 now, -O1 in the cache\n"));
   files.Write("inc/value.h", "#define VALUE 8\n");
-  EXPECT_TRUE(Contains(compile("-O2"), "  gcc c.c\n    file: " + files / "inc/value.h: sha256 "));
+  EXPECT_TRUE(
+      Contains(compile("-O2"), "  gcc c.c\n    file: " + files / "inc/value.h has changed\n"));
   files.Write("c.c", "#include <value.h>\nint value(void) { return -VALUE; }\n");
-  EXPECT_TRUE(Contains(compile("-O2"), "  gcc c.c\n    source: the input: sha256 "));
+  EXPECT_TRUE(Contains(compile("-O2"), "  gcc c.c\n    source: the input has changed\n"));
 }
 
 TEST_F(Summary, SaysWhatWasNotServedOrNotKeptAndWhy) {
@@ -124,8 +125,9 @@ TEST_F(Summary, CountsTimeWithinAnotherCompileOnceAndTakesOldClientsLines) {
       "hit 500000 3000000\n"
       "damaged line\n");
   EXPECT_EQ(text,
-            "cujit: 3 compiled, 1 hits, 0 joined, 0 compiled locally; 6.50 s spent, 2.85 s saved\n"
-            "  tool       compiled   hits  joined  locally      spent      saved\n"
+            "cujit: 3 compiled, 1 hits, 0 joined, 0 compiled locally; 4.50 s spent, 2.90 s saved\n"
+            "  tool       compiled   hits  joined  locally      spent      saved  (all processes "
+            "added up)\n"
             "  library           0      1       0        0     0.50 s     3.00 s\n"
             "  ptxas             1      0       0        0     1.00 s    -0.05 s\n"
             "  triton            2      0       0        0     6.00 s    -0.10 s\n"
@@ -136,6 +138,23 @@ TEST_F(Summary, CountsTimeWithinAnotherCompileOnceAndTakesOldClientsLines) {
             "cujit: why they missed:\n"
             "  triton k, other thread\n    new\n"
             "  ptxas k\n    new\n");
+}
+
+TEST_F(Summary, TheFirstLineHasTheTimeSavedByTheClock) {
+  // Each row is a hit of a second: its process, when it has ended, and what it has saved.
+  const auto saved = [&](const std::vector<std::array<int, 3>>& hits) {
+    std::string lines;
+    for (const auto& [process, end, seconds] : hits)
+      absl::StrAppend(&lines, "hit 1000000 ", seconds, "000000\t", end, "00000\t0\t", process,
+                      "\t1\t", process, "\tp\tt\tk\t\n");
+    const std::string text = OfLog(lines);
+    return text.substr(text.find("; ") + 2, text.find('\n') - text.find("; ") - 2);
+  };
+  EXPECT_EQ(saved({{2, 20, 30}, {3, 40, 20}}), "2.00 s spent, 50.00 s saved");
+  EXPECT_EQ(saved({{2, 20, 30}, {3, 25, 20}}), "1.50 s spent, 30.00 s saved");
+  // Two ranks, and a build with two jobs at a time.
+  EXPECT_EQ(saved({{2, 20, 5}, {3, 40, 5}, {2, 60, 5}, {3, 80, 5}}), "4.00 s spent, 10.00 s saved");
+  EXPECT_EQ(saved({{2, 20, 5}, {3, 25, 5}, {4, 30, 5}, {5, 35, 5}}), "2.50 s spent, 10.00 s saved");
 }
 
 TEST_F(Summary, ATraceHasEveryProcessWithinTheRunAndNamesStayText) {
