@@ -50,11 +50,11 @@ put_in_tree() {
 
 ./bazelw build //deploy:tree "${flags[@]}"
 cp -RL --no-preserve=mode bazel-bin/deploy/{bin,libexec} "$tree"
-run_tests units --config="$sanitizer" "${programs[@]}" "${drop_ins[@]}" "${units[@]}"
+run_tests units --config="$sanitizer" --nobuild_tests_only "${programs[@]}" "${drop_ins[@]}" "${units[@]}"
 instrumented=$(readlink -f bazel-bin)
 
-# A worker under AddressSanitizer has no limit on its memory.
-unfit=('Limits.MemoryEnds*' 'Errors.ThatALimit*')
+# A worker under AddressSanitizer has no limit on its memory, and a process cannot have two runtimes.
+unfit=('Limits.MemoryEnds*' 'Errors.ThatALimit*' 'Sanitizers.WithGccs*')
 # usage: run_in_tree NAME BAZEL_ARGUMENT...
 run_in_tree() {
   run_tests "$@" --test_env=CUJIT_TEST_TREE="$tree" --sandbox_add_mount_pair="$tree" \

@@ -34,20 +34,25 @@ void AddRun(CLI::App& app, Arguments& arguments) {
   sub.usage("cujit run [OPTIONS] -- COMMAND [ARGUMENT...]")
       ->footer("The exit status is the command's.");
   sub.preparse_callback([&](size_t) { arguments.command = Command::kRun; });
+  // Bound to the variable itself, an empty name would count as none.
+  const auto add_file = [&sub](const std::string& flag, std::optional<std::string>& path,
+                               const std::string& help) {
+    return sub.add_option_function<std::string>(
+        flag, [&path](const std::string& text) { path = text; }, help);
+  };
   CLI::Option* summary = sub.add_flag("--summary", arguments.summary,
                                       "At the end, print each tool's hits and compiles, the time "
                                       "saved, and why anything missed or was not served");
   CLI::Option* trace =
-      sub.add_option("--trace", arguments.trace,
-                     "Write a timeline of every process's compiles and waits, for Perfetto")
+      add_file("--trace", arguments.trace,
+               "Write a timeline of every process's compiles and waits, for Perfetto")
           ->type_name("FILE");
   CLI::Option* record = sub.add_option("--record", arguments.record,
                                        "Save the requests and their headers, for cujit warm")
                             ->type_name("FILE");
   CLI::Option* export_to =
-      sub.add_option(
-             "--export", arguments.export_to,
-             "At the end, write what the program has used of the cache, as cujit export does")
+      add_file("--export", arguments.export_to,
+               "At the end, write what the program has used of the cache, as cujit export does")
           ->type_name("FILE");
   sub.add_option("--nvrtc", arguments.nvrtc, "Make the program use this libnvrtc.so")
       ->type_name("PATH");

@@ -81,7 +81,7 @@ int CallSequence::CatchUp() {
     std::optional<LocalCompile> timed;
     if (calls_[made_].function == LibraryCall::kFinish) {
       Unserved why = unserved_.value_or(Unserved{{kUnusualCall}});
-      why.repeats = made_ < answered_;
+      why.seconds_repeated = std::exchange(seconds_spared_, 0);
       timed.emplace(library_, std::move(why),
                     std::string(ChosenFileName(calls_.front().name.value_or(""))));
     }
@@ -119,6 +119,7 @@ std::optional<Unserved> CallSequence::AskDaemon() {
     if (reply.in_doubt || !reply.state) return Served{reply.in_doubt ? kCompileFailed : kFlags};
     state_ = *std::move(reply.state);
     finished_ = std::move(reply.finished);
+    seconds_spared_ += reply.provenance.compile_seconds;
     return Served{kNoFallback, reply.provenance};
   };
   return Serve(
@@ -134,10 +135,7 @@ int CallSequence::Make(LibraryCall call, bool is_quick) {
   calls_.push_back(std::move(call));
   if (goes_to_daemon) {
     unserved_ = AskDaemon();
-    if (!unserved_) {
-      answered_ = calls_.size();
-      return state_.result_code;
-    }
+    if (!unserved_) return state_.result_code;
   }
   return CatchUp();
 }

@@ -63,8 +63,8 @@ class CallSequence : public Handle {
   void* real_ = nullptr;
   // Set once the real library has taken over.
   std::optional<Unserved> unserved_;
-  // How many of the calls the daemon has answered.
-  size_t answered_ = 0;
+  // How long the calls that the daemon has answered would have taken.
+  double seconds_spared_ = 0;
   LibraryState state_;
   // What finishing now would lead to, if the daemon has said.
   std::optional<LibraryState> finished_;

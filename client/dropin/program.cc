@@ -53,8 +53,9 @@ void* Program::TakeOver() {
     library_.Call("nvrtcAddNameExpression", real_, expression.c_str());
   if (compiled_) {
     CountFallback(kUnusualCall);
-    CompileLocally({.refusal = {kUnusualCall}, .repeats = true}, static_cast<int>(flags_.size()),
-                   Pointers(flags_).data());
+    CompileLocally(
+        {.refusal = {kUnusualCall}, .seconds_repeated = compiled_->provenance.compile_seconds},
+        static_cast<int>(flags_.size()), Pointers(flags_).data());
   }
   return real_;
 }

@@ -82,7 +82,7 @@ LocalCompile::~LocalCompile() {
                                              .tool = library_.tool().name,
                                              .name = name_,
                                              .seconds = why_.seconds_lost + seconds,
-                                             .seconds_without = why_.repeats ? 0 : seconds,
+                                             .seconds_without = seconds - why_.seconds_repeated,
                                              .problem = why_.refusal.InWords()});
 }
 

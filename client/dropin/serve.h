@@ -29,8 +29,8 @@ struct Unserved {
   Refusal refusal;
   // How long it has taken to find that out.
   double seconds_lost = 0;
-  // The daemon has done the same work already, so whatever that saved is lost again.
-  bool repeats = false;
+  // If the daemon has done the same work already: the time that it was thought to have spared.
+  double seconds_repeated = 0;
 };
 
 Context ContextOf(const Library& library, std::string_view working_directory);

@@ -18,8 +18,12 @@ for folder in $(awk '!/^#/ {print $1}' "$here/pythons.txt" | uniq); do
   mapfile -t conda < <(packages "$folder" conda)
   mapfile -t pip < <(packages "$folder" pip)
   conda_create "$root/$folder" --no-deps "${conda[@]}"
-  "$root/$folder/bin/python" -I -m pip install --quiet --no-deps --no-cache-dir \
+  "$root/$folder/bin/python" -I -m pip install --quiet --no-deps --no-cache-dir --no-compile \
     --only-binary=:all: --root-user-action=ignore "${pip[@]}" >&2
+  # Tests cannot write bytecode here. The packages' own tests are half of it, and a few files are
+  # for another Python.
+  "$root/$folder/bin/python" -I -W ignore -m compileall -qq -x '/(tests|testing/_internal)/' \
+    "$root/$folder/lib/python$folder/site-packages" || true
   touch "$root/$folder/complete"
 done
 echo "$root"

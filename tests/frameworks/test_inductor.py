@@ -29,8 +29,7 @@ def test_a_new_container_compiles_no_graph_and_no_kernel(node):
     assert warm.stderr.startswith("cujit: 0 compiled, "), warm.stderr
     assert node.counts("inductor") == (3, 3)
     assert node.counts("gcc")[1] >= 2
-    assert sorted(node.names("inductor"))[0].endswith(" (autograd)")
-    assert node.names("inductor")[0] == "loss (graph)"
+    assert node.names("inductor") == ["loss (graph)", "loss (graph)", "loss (autograd)"]
 
 
 def test_what_a_run_exports_serves_another_node(make_node):

@@ -116,11 +116,22 @@ TEST_F(Tools, AHitNeverReplacesAnInput) {
   EXPECT_EQ(Slurp(folder + "/c.c"), source);
 }
 
-TEST_F(Tools, WithASanitizerPreloadedTheCompilerRunsAsItIs) {
-  const Words sanitized = {"sh", "-c",
-                           R"(ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD="$0:$LD_PRELOAD" exec "$@")",
-                           PinnedToolkit() + "/lib/libasan.so"};
-  EXPECT_EQ(Run(Joined(sanitized, Gcc({"-c", "-Iinc", "c.c"}))), "environment");
+class Sanitizers : public Tools {
+ protected:
+  void ExpectTheCompilerToRunAsItIs(const std::string& library) {
+    const Words sanitized = {"sh", "-c",
+                             R"(ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD="$0:$LD_PRELOAD" exec "$@")",
+                             PinnedToolkit() + library};
+    EXPECT_EQ(Run(Joined(sanitized, Gcc({"-c", "-Iinc", "c.c"}))), "environment");
+  }
+};
+
+TEST_F(Sanitizers, WithGccsPreloadedTheCompilerRunsAsItIs) {
+  ExpectTheCompilerToRunAsItIs("/lib/libasan.so");
+}
+
+TEST_F(Sanitizers, WithClangsPreloadedTheCompilerRunsAsItIs) {
+  ExpectTheCompilerToRunAsItIs("/lib/clang/22/lib/linux/libclang_rt.asan-x86_64.so");
 }
 
 TEST_F(Tools, AFailureIsTheCompilersOwnEachTime) {
