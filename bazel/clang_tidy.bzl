@@ -3,9 +3,9 @@
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "use_cpp_toolchain")
 load(":flags.bzl", "compile_flags")
 
-# This does the work of bugprone-reserved-identifier, which walks every system header and so would
-# double the time.
-_WARNINGS = ["-Wreserved-identifier"]
+# .clang-tidy makes errors of these. The first does the work of bugprone-reserved-identifier, which
+# walks every system header and so would double the time. GCC has the others in -Wall or -Wextra.
+_WARNINGS = ["-Wreserved-identifier", "-Wconditional-uninitialized", "-Wimplicit-fallthrough", "-Wtype-limits"]
 
 def _impl(target, ctx):
     if CcInfo not in target or target.label.workspace_name:

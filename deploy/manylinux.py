@@ -8,8 +8,9 @@ symbol versions a file may require. The install brings its own, newer ones. Two 
 1. They get private file names, which no library of the system can stand in for. Their SONAMEs stay,
    so a compiler of NVIDIA's that asks for libstdc++.so.6 shares the copy that is already loaded.
 2. Files stop requiring the versions of libstdc++ that the policy does not know. Such a requirement
-   guards against too old a library, which the private name has ruled out. It also chooses among a
-   symbol's definitions, so this fails if the loader would choose another one without it.
+   guards against too old a library, and the private name makes sure that ours is loaded. It also
+   chooses among a symbol's definitions, so this fails if the loader would choose another one
+   without it.
 
 What the files require of glibc stays as it is.
 """

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "client/common/run_log.h"
+
 namespace cujit::cli {
 namespace {
 
@@ -51,6 +53,32 @@ int64_t SavedSideBySide(std::span<const Thread> threads) {
                    : std::min(total / most_at_once, least.saved);
 }
 
+// For events of which none lies within another.
+int64_t SavedByTheClock(std::span<const Event* const> events) {
+  int64_t saved = 0;
+  std::map<ThreadId, size_t> index_of;
+  std::vector<Thread> threads;
+  for (const Event* event : events) {
+    if (event->start == 0) {  // Its client has not said when.
+      saved += event->saved;
+      continue;
+    }
+    const auto [row, is_new] =
+        index_of.try_emplace({event->process, event->thread}, threads.size());
+    Thread& thread = is_new ? threads.emplace_back(event->start) : threads[row->second];
+    thread.end = event->end();
+    thread.saved += event->saved;
+  }
+  for (auto first = threads.begin(); first != threads.end();) {
+    auto last = first + 1;
+    for (int64_t end = first->end; last != threads.end() && last->start < end; ++last)
+      end = std::max(end, last->end);
+    saved += SavedSideBySide({first, last});
+    first = last;
+  }
+  return saved;
+}
+
 }  // namespace
 
 Times AddedUp(std::span<const Event* const> events) {
@@ -62,30 +90,19 @@ Times AddedUp(std::span<const Event* const> events) {
 
 Times ByTheClock(std::span<const Event* const> events) {
   Times times;
-  std::map<ThreadId, size_t> index_of;
-  std::vector<Thread> threads;
   int64_t covered = 0;
-  for (const Event* event : Outermost(events)) {
-    if (event->start == 0) {  // Its client has not said when.
-      times.spent += event->spent;
-      times.saved += event->saved;
-      continue;
-    }
-    times.spent += std::max<int64_t>(0, event->end() - std::max(covered, event->start));
-    covered = std::max(covered, event->end());
-    const auto [row, is_new] =
-        index_of.try_emplace({event->process, event->thread}, threads.size());
-    Thread& thread = is_new ? threads.emplace_back(event->start) : threads[row->second];
-    thread.end = event->end();
-    thread.saved += event->saved;
+  // Apart, since a graph that misses still gains by each of its kernels that hits.
+  std::vector<const Event*> served;
+  std::vector<const Event*> compiled;
+  for (const Event* event : events) {
+    times.spent += event->start == 0
+                       ? event->spent
+                       : std::max<int64_t>(0, event->end() - std::max(covered, event->start));
+    if (event->start != 0) covered = std::max(covered, event->end());
+    (event->outcome == common::kHit || event->outcome == common::kJoined ? served : compiled)
+        .push_back(event);
   }
-  for (auto first = threads.begin(); first != threads.end();) {
-    auto last = first + 1;
-    for (int64_t end = first->end; last != threads.end() && last->start < end; ++last)
-      end = std::max(end, last->end);
-    times.saved += SavedSideBySide({first, last});
-    first = last;
-  }
+  times.saved = SavedByTheClock(Outermost(served)) + SavedByTheClock(Outermost(compiled));
   return times;
 }
 

@@ -42,6 +42,8 @@ class Entry:
         # When the framework began its own work.
         self._missed_at = self._start
         self._miss_reasons: list[str] = []
+        # The outcome of the last value that was read, and the seconds that it took to make.
+        self._last_hit = "", 0.0
         self._slot = 0
         self._lease: Lease | None = None
 
@@ -64,14 +66,13 @@ class Entry:
                     self._missed_at = time.monotonic()
                     return
                 self._slot += 1
-                if (read := self._read(found)) is None:
-                    continue
-                try:
-                    yield read[0]
-                except GeneratorExit:  # The framework asks for no other, so it has taken this one.
-                    self._log("joined" if found.joined else "hit", read[1])
-                    raise
+                if (value := self._read(found)) is not None:
+                    yield value
         raise Declined(Reason.UNUSUAL_CALL, f"none of the {_MOST_SLOTS} values of a key was of use")
+
+    def taken(self) -> None:
+        """The framework has used the last value, which only now counts as a hit."""
+        self._log(*self._last_hit)
 
     def hand_in(self, value: bytes, *, timed: bool = True) -> None:
         """With `timed`, a hit saves the time that has passed since the miss."""
@@ -141,8 +142,8 @@ class Entry:
             if found.data:
                 return None
 
-    def _read(self, found: Found) -> tuple[bytes, float] | None:
-        """The value and the seconds that it took. None if a part has been evicted."""
+    def _read(self, found: Found) -> bytes | None:
+        """None if a part has been evicted."""
         digest, size, seconds = _HEAD.unpack_from(found.data.ljust(_HEAD.size))
         parts = [found.data[_HEAD.size :]]
         while (at := len(parts) * _PART_SIZE) < size and len(parts[-1]) == _PART_SIZE:
@@ -155,4 +156,5 @@ class Entry:
         value = b"".join(parts)
         if self._digest(value) != digest:
             raise DaemonError("the daemon answers with a value that is damaged")
-        return value, seconds
+        self._last_hit = "joined" if found.joined else "hit", seconds
+        return value

@@ -105,7 +105,11 @@ def _fetch(cache: Any, remote_cache: object, key: str) -> Iterator[bytes]:
         _missed.pop((cache.__name__, key), None)
         for content in entry.values(hold=False):
             cache._write_to_local_cache(key, content)
-            yield content
+            try:
+                yield content
+            except GeneratorExit:  # Inductor asks for no other, so the guards of this one hold.
+                entry.taken()
+                raise
         _missed[cache.__name__, key] = entry
 
 
@@ -172,6 +176,7 @@ def _read_best(original: Callable[..., Any], self: Any, inductor_meta: Any, conf
             entry = _tuning_entry(self, inductor_meta.get("coordinate_descent_tuning"))
             if value := next(entry.values(hold=False), None):
                 cache.put(path, json.loads(value))
+                entry.taken()
     return original(self, inductor_meta, configs)
 
 

@@ -97,6 +97,7 @@ def _compile(
             with suppress(RuntimeError):
                 loaded = backend.deserialize_executable(value, executable_devices, compile_options)
                 _served[id(loaded)] = loaded, value
+                asked.taken()
                 return loaded
         entry = asked
     try:

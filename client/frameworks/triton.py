@@ -109,6 +109,7 @@ def _get_group(original: Callable[..., Any], self: Any, filename: str) -> Any:
             del _compiling.entries[self.key]
             files = marshal.loads(value)
             self.put_group(filename, {name: self.put(data, name) for name, data in files.items()})
+            entry.taken()
             return original(self, filename)
     return group
 
@@ -150,7 +151,9 @@ def _get_file(original: Callable[..., Any], self: Any, filename: str) -> Any:
             )
             # With no lease: ranks may have to run a kernel together in order to time it.
             for value in entry.values(hold=False):
-                return self.put(value, filename)
+                path = self.put(value, filename)
+                entry.taken()
+                return path
             _missed[self] = filename, entry
     return path
 

@@ -5,6 +5,7 @@
 
 import json
 import os
+import shlex
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ from installs import (
     pip_for,
     site_packages,
 )
+from test_readme import INSTALL
 
 DOWNLOADS = Path(os.environ["CUJIT_BUILD_CACHE"]) / "downloads"
 # The caller's variables say how to reach a package index, and where Bazel's disk cache is.
@@ -67,6 +69,19 @@ def test_a_git_url_gives_the_files_of_the_wheel(
         assert files
         assert [name for name in files if (folder / name).read_bytes() != files[name]] == []
     assert_serves(venv, python, user, sources, cubin)
+
+
+def test_the_readmes_command_installs_from_a_clone(
+    git_url: str, user: dict[str, Word], sources: Path, tmp_path: Path
+) -> None:
+    clone, python = tmp_path / "clone", make_venv(tmp_path / "env")
+    run("git", "clone", git_url.removeprefix("git+"), clone)
+    run(*pip_for(python), *shlex.split(INSTALL)[1:], "--no-compile", cwd=clone, env=ONLINE)
+    del user["CUDA_HOME"]
+    cujit = python.parent / "cujit"
+    assert run(cujit, *COMPILE, cwd=sources, env=user).startswith(b"\x7fELF")
+    toolkits = json.loads(run(cujit, "caps", "--json", env=user))["toolkits"]
+    assert any(toolkit["root"].startswith(str(tmp_path)) for toolkit in toolkits)
 
 
 def test_the_client_alone_uses_the_daemon_on_path(

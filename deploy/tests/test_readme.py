@@ -17,9 +17,10 @@ README = Path("README.md").resolve()
 PAGES = [README, *sorted(README.parent.glob("docs/*.md"))]
 CODE_BLOCK = re.compile(r"^ *```.*?\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
+INSTALL = 'pip install ".[cu13]"'
 # Each of these needs a whole build, so something else in CI runs it.
 RUN_ELSEWHERE = {
-    'pip install ".[cu13]"': "the test of installing from a clone",
+    INSTALL: "online_installs.py",
     "./bazelw test //...": ".ci/run",
 }
 EXAMPLE = "cujit run --summary -- python examples/kernels.py"

@@ -157,7 +157,10 @@ absl::StatusOr<std::optional<MovedHeaders::Copy>> MovedHeaders::FindCopy() const
 
 std::vector<cache::DiskTier::Origin> MovedHeaders::OriginsOfCopies(cache::DiskTier& disk) const {
   if (folders_.empty()) return {};
-  std::vector<cache::DiskTier::Origin> origins = disk.Origins(HiddenTask().key);
+  const cache::Key key = HiddenTask().key;
+  std::vector<cache::DiskTier::Origin> origins = disk.Origins(key);
+  if (task_.open_to_callers)
+    std::ranges::move(disk.Origins(key.For(requester_.user)), std::back_inserter(origins));
   for (cache::DiskTier::Origin& origin : origins) origin.manifest = Show(*origin.manifest);
   std::erase_if(origins, [](const auto& origin) { return origin.manifest == nullptr; });
   return origins;

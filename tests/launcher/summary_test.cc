@@ -157,6 +157,13 @@ TEST_F(Summary, TheFirstLineHasTheTimeSavedByTheClock) {
   EXPECT_EQ(saved({{2, 20, 5}, {3, 25, 5}, {4, 30, 5}, {5, 35, 5}}), "2.50 s spent, 10.00 s saved");
 }
 
+TEST_F(Summary, AHitWithinAMissStillSavesItsTime) {
+  EXPECT_TRUE(Contains(OfLog("miss 4000000 -100000\t9000000\t0\t10\t1\t10\tpython\tinductor\tf\t\n"
+                             "hit 100000 3000000\t6000000\t0\t10\t1\t10\tpython\ttriton\tk\t\n"
+                             "hit 100000 2000000\t7000000\t0\t11\t10\t11\tgcc\tgcc\tk.cpp\t\n"),
+                       "; 4.00 s spent, 4.90 s saved\n"));
+}
+
 TEST_F(Summary, ATraceHasEveryProcessWithinTheRunAndNamesStayText) {
   const std::string odd = "a\"\\\t\x1b[2J.c";
   files.Write(odd, "int x;\n");
