@@ -35,7 +35,7 @@ std::optional<std::string> ReadNvidiaOptions(Words words, std::span<const Option
     const std::string value = two_words ? words[i] : word.substr(value_start);
     AddOption(invocation, row->role, word.substr(0, value_start), value, two_words);
     if (row->role == Role::kOptionsFile && !InsertOptionsFile(value, words, i + 1)) return word;
-    if (!visit(name, value)) return two_words ? word + " " + value : word;
+    if (!visit(name, value)) return two_words ? word.append(" ").append(value) : word;
   }
   return std::nullopt;
 }

@@ -6,7 +6,7 @@
 // Files beside the folder set faults. With $FAKE_NFS.gone every call fails, with .frozen it waits,
 // and with .full no file can be created. The size of .delay is a round trip's milliseconds.
 
-#undef _FORTIFY_SOURCE
+#undef _FORTIFY_SOURCE  // NOLINT(*-reserved-*)
 
 #include <fcntl.h>
 #include <sys/stat.h>
