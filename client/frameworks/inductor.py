@@ -70,8 +70,9 @@ def _about_graph(cache: str) -> About:
     with suppress(AttributeError, LookupError, TypeError):
         traced = torch._guards.TracingContext.try_get().traced_code
         names = [getattr(code, "co_qualname", code.co_name) for code in traced]
-        # What a decorator has put around it is a local function.
-        function = next((name for name in names if "<locals>" not in name), names[0])
+        # A module's `forward` may be within a decorator's local function.
+        forwards = [name for name in names if name.endswith(".forward")]
+        function = forwards[0] if "<locals>" in names[0] and forwards else names[0]
     options: dict[str, object] = {"threads": torch.get_num_threads()}
     with suppress(AttributeError, LookupError, TypeError):
         settings = torch._inductor.config

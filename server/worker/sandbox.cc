@@ -121,6 +121,7 @@ absl::Status GiveUpCalls(bool uses_gpu, bool may_open) {
 #ifdef __SANITIZE_ADDRESS__  // The sanitizers write to a pipe to see whether memory can be read.
   add(SCMP_ACT_ALLOW, "pipe");
   add(SCMP_ACT_ALLOW, "pipe2");
+  add(SCMP_ACT_ALLOW, "fcntl", {{1, SCMP_CMP_EQ, F_SETFL, 0}});
 #endif
   // Threads, but no processes. clone3 hides its flags, and the C library can do without it.
   add(SCMP_ACT_ALLOW, "clone", {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}});
