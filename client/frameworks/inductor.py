@@ -70,9 +70,10 @@ def _about_graph(cache: str) -> About:
     with suppress(AttributeError, LookupError, TypeError):
         traced = torch._guards.TracingContext.try_get().traced_code
         names = [getattr(code, "co_qualname", code.co_name) for code in traced]
-        # A module's `forward` may be within a decorator's local function.
+        # A module's `forward` may be within a decorator's local function. What the first calls
+        # is listed as it returns, so the outermost comes last.
         forwards = [name for name in names if name.endswith(".forward")]
-        function = forwards[0] if "<locals>" in names[0] and forwards else names[0]
+        function = forwards[-1] if "<locals>" in names[0] and forwards else names[0]
     options: dict[str, object] = {"threads": torch.get_num_threads()}
     with suppress(AttributeError, LookupError, TypeError):
         settings = torch._inductor.config
