@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <system_error>
-#include <thread>
 #include <utility>
 
 namespace cujit {
@@ -16,17 +15,19 @@ ThreadPool::~ThreadPool() {
   MutexLock lock(mutex_);
   closing_ = true;
   task_added_.notify_all();
-  while (threads_ > 0) thread_left_.wait(mutex_);
+  while (!threads_.empty()) thread_left_.wait(mutex_);
+  if (last_to_leave_.joinable()) last_to_leave_.join();
 }
 
 bool ThreadPool::Run(std::function<void()> task) {
   const MutexLock lock(mutex_);
-  if (tasks_.size() >= idle_threads_ && threads_ < max_threads_) {
+  if (tasks_.size() >= idle_threads_ && threads_.size() < max_threads_) {
+    const auto thread = threads_.emplace(threads_.end());
     try {
-      std::thread(&ThreadPool::Work, this).detach();
-      ++threads_;
+      *thread = std::thread(&ThreadPool::Work, this, thread);
     } catch (const std::system_error&) {
-      if (threads_ == 0) return false;
+      threads_.erase(thread);
+      if (threads_.empty()) return false;
     }
   }
   tasks_.push_back(std::move(task));
@@ -34,7 +35,7 @@ bool ThreadPool::Run(std::function<void()> task) {
   return true;
 }
 
-void ThreadPool::Work() {
+void ThreadPool::Work(std::list<std::thread>::iterator self) {
   MutexLock lock(mutex_);
   while (true) {
     ++idle_threads_;
@@ -50,8 +51,11 @@ void ThreadPool::Work() {
     task = nullptr;
     lock.Lock();
   }
-  --threads_;
+  std::thread earlier = std::exchange(last_to_leave_, std::move(*self));
+  threads_.erase(self);
   thread_left_.notify_all();
+  lock.Unlock();
+  if (earlier.joinable()) earlier.join();
 }
 
 }  // namespace cujit

@@ -28,5 +28,27 @@ TEST(ThreadPool, RunsAsManyTasksAtOnceAsAllowedAndQueuesTheRest) {
   EXPECT_EQ(finished, 5);
 }
 
+TEST(ThreadPool, OutlastsTheDestructorsOfItsThreads) {
+  static std::atomic<int> ended;
+  struct SlowToEnd {
+    ~SlowToEnd() {
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      ++ended;
+    }
+  };
+  ended = 0;
+  std::latch started(3);
+  {
+    ThreadPool pool(3);
+    for (int i = 0; i < 3; ++i) {
+      ASSERT_TRUE(pool.Run([&] {
+        thread_local const SlowToEnd state;
+        started.arrive_and_wait();
+      }));
+    }
+  }
+  EXPECT_EQ(ended, 3);
+}
+
 }  // namespace
 }  // namespace cujit

@@ -62,7 +62,7 @@ sigset_t PrepareProcess() {
   mallopt(M_TRIM_THRESHOLD, 2 << 20);
   // Each arena grows to its own peak, and by default there are eight for each CPU.
   mallopt(M_ARENA_MAX, 16);
-  // A pool's thread may still be freeing its part of OpenSSL's state while the process exits.
+  // gRPC's threads outlive main, and may be freeing their part of OpenSSL's state at exit.
   OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
