@@ -103,6 +103,15 @@ TEST_F(ExportFile, EveryCutAndEveryAlteredByteIsRefusedByNameAndNeverServed) {
   }
 }
 
+TEST_F(ExportFile, AnEndThatIsTooShortIsRefusedThoughItsChecksumIsRight) {
+  namespace format = export_format;
+  const format::BlockHead head = {format::kEnd, 0,
+                                  format::ChecksumOf(format::kEnd, format::kFirstLine.size(), "")};
+  std::string bytes(format::kFirstLine);
+  bytes.append(reinterpret_cast<const char*>(&head), sizeof head);
+  EXPECT_TRUE(absl::IsDataLoss(ExportReader::Open(folder_.Write("short", bytes)).status()));
+}
+
 TEST_F(ExportFile, DamageInASeedCostsOnlyItsBlock) {
   const std::string codes[] = {testing::Noise(300'000, 1), testing::Noise(300'000, 2)};
   Add(Named("hit"), codes[0]);

@@ -37,7 +37,8 @@ absl::StatusOr<ExportReader> ExportReader::Open(const std::string& path) {
   const absl::StatusOr<Block> end =
       reader.ReadBlock(std::max(reader.size_, kFirstBlock + kEndSize) - kEndSize);
   if (!end.ok() && !absl::IsDataLoss(end.status())) return end.status();
-  if (!end.ok() || end->type != format::kEnd || end->next != reader.size_)
+  if (!end.ok() || end->type != format::kEnd || end->next != reader.size_ ||
+      end->body.size() != sizeof reader.summary_)
     return absl::DataLossError(path + " is cut short, or its end has been altered");
   std::memcpy(&reader.summary_, end->body.data(), sizeof reader.summary_);
   return reader;
