@@ -71,9 +71,8 @@ void DiskTier::NoteUse(const Key& key, const Entry& entry) {
 std::vector<DiskTier::Origin> DiskTier::Origins(const Key& key) {
   std::vector<Origin> origins;
   for (const Candidate& candidate : Candidates(key)) {
-    if (std::shared_ptr<const Manifest> manifest = ReadManifest(candidate.manifest())) {
-      origins.push_back({std::move(manifest), UserOf(ListFor(key), candidate)});
-    }
+    if (std::shared_ptr<const Manifest> manifest = ReadManifest(candidate.manifest()))
+      origins.push_back({std::move(manifest), UserOf(key.user(), candidate)});
   }
   return origins;
 }

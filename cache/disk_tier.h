@@ -20,8 +20,9 @@ class DiskTier : public RecordTier {
   struct Options {
     std::string path;
     uint64_t max_bytes = 0;
-    // Told the hash of each key that is evicted or loses an entry, and when all have gone.
+    // Told the hash of each key that is evicted or loses an entry.
     std::function<void(std::string_view hash)> on_evict = [](std::string_view) {};
+    // Told when all have gone.
     std::function<void()> on_reset = [] {};
   };
 

@@ -34,8 +34,8 @@ uint64_t IdOf(std::string_view key_hash, const Candidate& candidate) {
   return given != 0 ? given : NewEntryId(key_hash, candidate.manifest());
 }
 
-std::string UserOf(const CandidateList& list, const Candidate& candidate) {
-  if (!list.handed_in_by().empty()) return list.handed_in_by();
+std::string UserOf(const std::string& handed_in_by, const Candidate& candidate) {
+  if (!handed_in_by.empty()) return handed_in_by;
   return candidate.has_user() ? absl::StrCat("uid:", candidate.user()) : candidate.label().user();
 }
 
@@ -46,7 +46,7 @@ std::string Summarize(std::string_view key_hash, const CandidateList& list,
     const Label& label = candidate.label();
     EntrySummary summary{.id = IdOf(key_hash, candidate),
                          .tool = NumberOf(label.tool()),
-                         .user = NumberOf(UserOf(list, candidate)),
+                         .user = NumberOf(UserOf(list.handed_in_by(), candidate)),
                          .made_at_ms = label.made_at_ms(),
                          .seconds = static_cast<float>(CompileSecondsOf(candidate)),
                          .is_copy = label.is_copy()};

@@ -39,8 +39,9 @@ uint64_t PrefixOf(std::string_view digest);
 // The id that a new entry gets. It stays with the entry, wherever that goes.
 uint64_t NewEntryId(std::string_view key_hash, std::string_view manifest_digest);
 uint64_t IdOf(std::string_view key_hash, const Candidate& candidate);
-// Whom it was made for, as api::Peer names a user. Empty if that is not known.
-std::string UserOf(const CandidateList& list, const Candidate& candidate);
+// Whom it was made for, as api::Peer names a user. Empty if that is not known. `handed_in_by` is
+// that of its list.
+std::string UserOf(const std::string& handed_in_by, const Candidate& candidate);
 
 // The summaries of all of a key's entries. `size_of` is given the key of an output's record.
 std::string Summarize(std::string_view key_hash, const CandidateList& list,

@@ -101,7 +101,7 @@ std::optional<v1::CacheEntry> Read(cache::DiskTier& disk, const Row& row, const 
     entry.set_id(absl::StrFormat("%016x", row.position.id));
     entry.set_tool(label.tool());
     entry.set_name(label.name());
-    entry.set_user(cache::UserOf(list, candidate));
+    entry.set_user(cache::UserOf(list.handed_in_by(), candidate));
     entry.set_size_bytes(row.size_bytes);
     entry.set_made_at(static_cast<double>(label.made_at_ms()) / 1000);
     entry.set_used_at(static_cast<double>(row.used_at_ms) / 1000);
@@ -117,11 +117,22 @@ std::optional<v1::CacheEntry> Read(cache::DiskTier& disk, const Row& row, const 
 // Removes those of the outputs that no entry has any more, and gives their size.
 absl::StatusOr<uint64_t> RemoveUnused(Daemon& daemon,
                                       std::multimap<uint64_t, std::string> outputs) {
+  if (outputs.empty()) return 0;
   // An entry that comes too late for the survey stamps its outputs anew, which saves them.
   const uint64_t last_stamp = daemon.disk.store().LastStamp();
+  std::vector<std::string> with_more_outputs;
   CUJIT_RETURN_IF_ERROR(daemon.disk.Survey([&](const Listed& entry) {
     for (const uint64_t prefix : entry.summary.outputs()) outputs.erase(prefix);
+    if (entry.summary.output_count == entry.summary.output_prefixes.size())
+      with_more_outputs.emplace_back(entry.hash);
   }));
+  for (const std::string& hash : with_more_outputs) {
+    const cache::CandidateList list = daemon.disk.ReadList(hash).value_or(cache::CandidateList());
+    for (const cache::Candidate& candidate : list.candidates()) {
+      for (const std::string& digest : cache::SeparateOutputs(candidate))
+        outputs.erase(cache::PrefixOf(digest));
+    }
+  }
   std::vector<std::string> keys;
   for (const auto& [prefix, digest] : outputs) {
     keys.push_back(cache::RecordKey(cache::kArtifactTag, digest));
@@ -164,7 +175,7 @@ absl::StatusOr<v1::ListEntriesResponse> ListEntries(Daemon& daemon,
     page.push_back({position, std::string(entry.hash), entry.summary.size_bytes, entry.used_at_ms});
     std::push_heap(page.begin(), page.end());
   }));
-  CUJIT_RETURN_IF_ERROR(filter.CheckIds());
+  CUJIT_RETURN_IF_ERROR(filter.CheckIds(daemon.disk.store()));
   reply.set_total_entries(total);
   reply.set_total_size_bytes(total_bytes);
 
@@ -198,7 +209,7 @@ absl::StatusOr<v1::RemoveEntriesResponse> RemoveEntries(Daemon& daemon,
     going[std::string(entry.hash)].insert(entry.summary.id);
     ids.insert(entry.summary.id);
   }));
-  CUJIT_RETURN_IF_ERROR(filter.CheckIds());
+  CUJIT_RETURN_IF_ERROR(filter.CheckIds(daemon.disk.store()));
   // A copy would bring its entry back.
   CUJIT_RETURN_IF_ERROR(daemon.disk.Survey([&](const Listed& entry) {
     if (entry.summary.is_copy != 0 && ids.contains(entry.summary.id))

@@ -17,6 +17,17 @@ constexpr size_t kFewestDigits = 4;
 constexpr size_t kDigitsOfAnId = 16;
 constexpr size_t kDigitsOfADigest = 64;
 
+// Whether the store has an output whose digest starts with these hex digits.
+absl::StatusOr<bool> HasOutput(cache::Store& store, std::string_view digits) {
+  const std::string start = absl::AsciiStrToLower(digits);
+  std::string first = start;
+  first.resize(kDigitsOfADigest, '0');
+  CUJIT_ASSIGN_OR_RETURN(const cache::Digest digest, cache::Digest::FromHex(first));
+  CUJIT_ASSIGN_OR_RETURN(const std::vector<std::string> keys,
+                         store.Keys(cache::RecordKey(cache::kArtifactTag, digest.bytes()), 1));
+  return !keys.empty() && absl::BytesToHexString(keys.front().substr(1)).starts_with(start);
+}
+
 }  // namespace
 
 EntryFilter::EntryFilter(const v1::EntryFilter& filter, const Peer& peer)
@@ -40,7 +51,7 @@ absl::StatusOr<EntryFilter> EntryFilter::Of(const v1::EntryFilter& filter, const
   }
   EntryFilter made(filter, peer);
   for (const std::string& id : filter.ids()) {
-    // A summary has no more of a digest, and that much tells outputs apart.
+    // A summary has no more of a digest. CheckIds looks at the rest.
     const std::string_view digits = std::string_view(id).substr(0, kDigitsOfAnId);
     uint64_t number = 0;
     if (id.size() < kFewestDigits || id.size() > kDigitsOfADigest ||
@@ -86,25 +97,31 @@ bool EntryFilter::Takes(const cache::DiskTier::Listed& entry) {
   return fits;
 }
 
-absl::Status EntryFilter::CheckIds() const {
+absl::Status EntryFilter::CheckIds(cache::Store& store) const {
+  const auto not_found = [this](const std::string& id) {
+    return absl::NotFoundError(
+        absl::StrCat(peer_.role == Peer::kOwner ? "the cache has" : "you have", " no entry ", id));
+  };
   for (const auto& [open_bits, prefixes] : prefixes_) {
     for (const auto& [number, prefix] : prefixes) {
-      if (prefix.fits.empty()) {
-        return absl::NotFoundError(absl::StrCat(
-            peer_.role == Peer::kOwner ? "the cache has" : "you have", " no entry ", prefix.text));
-      }
+      if (prefix.fits.empty()) return not_found(prefix.text);
       if (prefix.fits.size() == 1) continue;
       return absl::InvalidArgumentError(
           absl::StrFormat("%s is the start of both %016x and %016x: give more digits", prefix.text,
                           *prefix.fits.begin(), *prefix.fits.rbegin()));
     }
   }
+  for (const std::string& id : filter_.ids()) {
+    if (id.size() <= kDigitsOfAnId) continue;
+    CUJIT_ASSIGN_OR_RETURN(const bool found, HasOutput(store, id));
+    if (!found) return not_found(id);
+  }
   return absl::OkStatus();
 }
 
 bool EntryFilter::MaySee(const cache::CandidateList& list,
                          const cache::Candidate& candidate) const {
-  const std::string user = cache::UserOf(list, candidate);
+  const std::string user = cache::UserOf(list.handed_in_by(), candidate);
   return (peer_.role == Peer::kOwner || user == peer_.user) &&
          (filter_.user().empty() || user == filter_.user());
 }

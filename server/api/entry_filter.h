@@ -19,7 +19,7 @@ class EntryFilter {
 
   bool Takes(const cache::DiskTier::Listed& entry);
   // After the survey: whether each of the filter's ids has meant just one thing.
-  absl::Status CheckIds() const;
+  absl::Status CheckIds(cache::Store& store) const;
 
   // Takes goes by a hash of the user. This is the last word.
   bool MaySee(const cache::CandidateList& list, const cache::Candidate& candidate) const;

@@ -74,7 +74,7 @@ class Part {
 bool MayExport(const Peer& peer, const cache::CandidateList& list,
                const cache::Candidate& candidate) {
   return peer.role == Peer::kOwner ||
-         (!peer.user.empty() && cache::UserOf(list, candidate) == peer.user);
+         (!peer.user.empty() && cache::UserOf(list.handed_in_by(), candidate) == peer.user);
 }
 
 // The seeds' records pass as they are. A cursor is a seed's number, a space, and a block's offset.
