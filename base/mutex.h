@@ -1,9 +1,11 @@
 #ifndef CUJIT_BASE_MUTEX_H_
 #define CUJIT_BASE_MUTEX_H_
 
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <shared_mutex>
+#include <stop_token>
 
 #include "absl/base/thread_annotations.h"
 #include "base/sharded.h"
@@ -74,6 +76,13 @@ class ABSL_SCOPED_LOCKABLE ReaderLock {
  private:
   std::shared_lock<SharedMutex> lock_;
 };
+
+// Sleeps, and gives false if it was stopped.
+inline bool Pause(std::chrono::steady_clock::duration time, const std::stop_token& stop) {
+  Mutex unshared;
+  const MutexLock lock(unshared);
+  return !CondVar().wait_for(unshared, stop, time, [&] { return stop.stop_requested(); });
+}
 
 }  // namespace cujit
 

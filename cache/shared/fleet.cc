@@ -104,11 +104,7 @@ void Fleet::Sync(const std::stop_token& stop) {
 void Fleet::Maintain(const std::stop_token& stop) {
   // So that a wrong address or password shows at once, and delays no request.
   store_.Probe([] {});
-  Mutex unshared;
-  const MutexLock lock(unshared);
-  for (int tick = 1, pause = 1, next_probe = 0; !CondVar().wait_for(
-           unshared, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); });
-       ++tick) {
+  for (int tick = 1, pause = 1, next_probe = 0; Pause(std::chrono::seconds(1), stop); ++tick) {
     store_.Trim();
     if (tick % kPeriod == 0) StartPeriod();
     if (store_.IsUp()) {

@@ -78,13 +78,6 @@ class Leases::Claim : public SharedTier::Lease {
     return values.empty() ? std::nullopt : std::optional(std::move(values[0]));
   }
 
-  // False if it was stopped.
-  static bool Pause(Clock::duration time, const std::stop_token& stop) {
-    Mutex unshared;
-    const MutexLock lock(unshared);
-    return !CondVar().wait_for(unshared, stop, time, [&] { return stop.stop_requested(); });
-  }
-
   Leases& leases_;
   const Digest key_;
   const Clock::duration longest_wait_;

@@ -173,8 +173,10 @@ class Records : public RecordStore {
           });
       futures.push_back(task->get_future());
       ++*unfinished_;
-      if (!threads_->Run([task] { (*task)(); }))
+      if (!threads_->Run([task] { (*task)(); })) {
+        --*unfinished_;
         return absl::UnavailableError("the daemon cannot start a thread");
+      }
     }
     const auto deadline = [&] { return start + kPatience + kTimePerByte * progress->load(); };
     std::vector<typename Result::value_type> results;

@@ -24,6 +24,12 @@ struct Version {
   int minor = 0;
 };
 
+// NVRTC has precompiled headers from this release on.
+inline constexpr Version kFirstReleaseWithPch = {12, 8};
+// From this one, NVRTC and nvJitLink start the driver for a cache of their own unless told not to.
+// The flag changes no output, and older releases refuse it.
+inline constexpr Version kFirstReleaseWithCache = {12, 9};
+
 // The three versions in an LTO-IR header, each as major * 256 + minor. None is a CUDA release.
 struct LtoVersion {
   // A linker takes LTO-IR only if none of the three is above its own.

@@ -12,10 +12,10 @@ using v1::Options;
 
 // Whether the flag changes nothing but speed, in a release that takes it.
 bool OnlySteersACache(const RawFlag& flag, formats::Version release) {
-  const bool has_pch = release >= formats::Version{12, 8};
+  const bool has_pch = release >= formats::kFirstReleaseWithPch;
   switch (flag.field->number()) {
     case Options::kNoCacheFieldNumber:
-      return flag.text.ends_with("no-cache") && release >= formats::Version{12, 9};
+      return flag.text.ends_with("no-cache") && release >= formats::kFirstReleaseWithCache;
     case Options::kPchFieldNumber:
       return flag.text.ends_with("pch") && has_pch;
     case Options::kPchDirFieldNumber:

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/functional/function_ref.h"
 #include "base/mutex.h"
 #include "cujit/v1/compile.pb.h"
 #include "server/toolkit/inventory.h"

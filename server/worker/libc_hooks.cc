@@ -166,13 +166,14 @@ char* HookGetcwd(char* buffer, size_t size) {
     return real(buffer, size);
   }
   const char* folder = files->TellWorkingDirectory().c_str();
-  if (buffer == nullptr) return strdup(folder);
+  if (buffer == nullptr && size == 0) return strdup(folder);
   const size_t needed = std::strlen(folder) + 1;
   if (needed > size) {
     errno = ERANGE;
     return nullptr;
   }
-  return static_cast<char*>(std::memcpy(buffer, folder, needed));
+  if (buffer == nullptr) buffer = static_cast<char*>(std::malloc(size));
+  return buffer == nullptr ? nullptr : static_cast<char*>(std::memcpy(buffer, folder, needed));
 }
 
 }  // extern "C"

@@ -13,8 +13,6 @@
 namespace cujit::worker {
 namespace {
 
-constexpr int kSocket = 3;
-
 // Puts what the libraries print where TakeConsole finds it.
 bool CaptureConsole() {
   const int console = memfd_create("console", 0);

@@ -18,7 +18,6 @@
 namespace cujit::worker {
 namespace {
 
-constexpr int kSocket = 3;
 constexpr int kLifeline = 4;
 constexpr int kAttachments = 5;
 

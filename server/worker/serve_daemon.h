@@ -8,6 +8,9 @@
 
 namespace cujit::worker {
 
+// The descriptor on which a worker talks to the process that has started it.
+inline constexpr int kSocket = 3;
+
 // Loads a tool's library. `so_far` describes those that have been loaded before it.
 using BackendLoader = absl::StatusOr<std::unique_ptr<Backend>> (*)(const LibraryPath& library,
                                                                    const Probe& so_far);

@@ -62,10 +62,6 @@ inline constexpr std::string_view kLoweredNames = "lowered_names";
 // Adds nothing for no bytes.
 void AddOutput(std::string_view name, std::string bytes, v1::Outcome& outcome);
 
-// From CUDA 12.9, NVRTC and nvJitLink start the driver for a cache of their own unless told not
-// to. The flag changes no output, and older releases refuse it.
-inline constexpr formats::Version kFirstReleaseWithCache = {12, 9};
-
 }  // namespace cujit::tools::cuda
 
 #endif  // CUJIT_SERVER_TOOLS_CUDA_ACTION_H_

@@ -1,7 +1,6 @@
 #include "server/tools/nvjitlink/api.h"
 
 #include "absl/strings/str_cat.h"
-#include "server/tools/cuda/action.h"
 
 namespace cujit::tools::nvjitlink {
 
@@ -34,7 +33,7 @@ absl::Status Api::Load(const worker::SharedLibrary& library) {
 }
 
 nvJitLinkResult Api::Open(nvJitLinkHandle& handle, std::vector<const char*> options) const {
-  if (version >= cuda::kFirstReleaseWithCache) options.push_back("-no-cache");
+  if (version >= formats::kFirstReleaseWithCache) options.push_back("-no-cache");
   return Create(&handle, options.size(), options.data());
 }
 

@@ -44,9 +44,8 @@ nvJitLinkInputType TypeOf(v1::Kind kind) {
 // One link. After a failure the later calls do nothing: Complete would succeed without the input.
 class Link {
  public:
-  template <typename Strings>
-  Link(const Api& api, const Strings& flags) : api_(api) {
-    code_ = api.Open(handle_, CStrings(flags));
+  Link(const Api& api, std::vector<std::string> flags) : api_(api), flags_(std::move(flags)) {
+    code_ = api.Open(handle_, CStrings(flags_));
   }
   ~Link() {
     if (handle_ != nullptr) api_.Destroy(&handle_);
@@ -79,6 +78,7 @@ class Link {
   }
 
   const Api& api_;
+  const std::vector<std::string> flags_;  // nvJitLink does not promise to copy them.
   nvJitLinkHandle handle_ = nullptr;
   nvJitLinkResult code_;
 };
@@ -157,8 +157,7 @@ class NvJitLink : public worker::Backend {
   std::optional<std::vector<formats::Symbol>> SymbolsOfLto(
       const Call& call, const std::vector<const Call::Input*>& inputs) const {
     if (inputs.empty()) return std::vector<formats::Symbol>();
-    Link link(api_, std::vector<std::string>{"-arch=" + call.arch, "-lto", "-ptx", "-O0",
-                                             "-Xnvvm=--force-device-c"});
+    Link link(api_, {"-arch=" + call.arch, "-lto", "-ptx", "-O0", "-Xnvvm=--force-device-c"});
     for (const Call::Input* input : inputs) link.Add(input->kind, input->data, input->name);
     link.Complete();
     if (!link.ok()) return std::nullopt;

@@ -187,7 +187,7 @@ class Nvrtc : public worker::Backend {
     }
     if (code != NVRTC_SUCCESS) return code;
     std::vector<const char*> flags = CStrings(call.flags);
-    if (version_ >= cuda::kFirstReleaseWithCache) flags.insert(flags.begin(), "--no-cache");
+    if (version_ >= formats::kFirstReleaseWithCache) flags.insert(flags.begin(), "--no-cache");
     const std::string pch_flag = absl::StrCat(
         pch == worker::ATTACHMENT_WRITE ? "--create-pch=" : "--use-pch=", worker::kAttachmentPath);
     if (pch != worker::ATTACHMENT_UNSPECIFIED) {

@@ -22,7 +22,6 @@ namespace {
 
 using v1::PchObstacles;
 
-constexpr formats::Version kFirstReleaseWithPch = {12, 8};
 constexpr size_t kLongestRefusal = 400;
 
 // NVRTC gives an include of the program's own name the program itself, which the job that makes the
@@ -113,7 +112,7 @@ absl::StatusOr<std::optional<worker::Result>> PchRunner::Try(executors::WorkerEx
   if (prefixes.empty()) return std::nullopt;
 
   const cuda::Properties properties = cuda::PropertiesOf(action);
-  if (properties.release < kFirstReleaseWithPch) {
+  if (properties.release < formats::kFirstReleaseWithPch) {
     CountObstacle(PchObstacles::kOldNvrtcFieldNumber);
     return std::nullopt;
   }

@@ -29,7 +29,7 @@ bool HasComputedInclude(std::string_view text) {
 
 bool MayHaveIncludedItself(const v1::Action& action) {
   const cuda::Properties properties = cuda::PropertiesOf(action);
-  if (properties.release < formats::Version{12, 8} || properties.records_places ||
+  if (properties.release < formats::kFirstReleaseWithPch || properties.records_places ||
       properties.output == v1::KIND_LTOIR)
     return false;
   const std::string_view source = BytesOf(action.inputs(0).data());
@@ -54,6 +54,7 @@ bool HasUniqueName(const v1::Output* output) {
 // Such names matter only in code that will be linked with other code.
 bool MayShareUniqueNames(const v1::Action& action, const cache::Entry& former) {
   const v1::Output* code = former.FindOutput(cuda::kCode);
+  if (code == nullptr) return true;  // No release has stored such an entry.
   const formats::Module module =
       formats::ReadModule(BytesOf(code->data())).value_or(formats::Module());
   if (module.kind == v1::KIND_CUBIN && !module.parts[0].images[0].linkable) return false;
