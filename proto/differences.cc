@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace cujit {
 namespace {
@@ -43,7 +44,9 @@ std::string InWords(const v1::Difference& difference) {
       break;
   }
   const std::string kind = absl::AsciiStrToLower(
-      v1::MissReason_Name(difference.reason()).substr(std::string_view("MISS_REASON_").size()));
+      v1::MissReason_IsValid(difference.reason())
+          ? absl::StripPrefix(v1::MissReason_Name(difference.reason()), "MISS_REASON_")
+          : "other");
   if (name.empty())
     return absl::StrCat(kind, ": another user's entry has one that this request lacks");
 

@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/flag_values.h"
 #include "base/version.h"
 #include "client/cli/describe.h"
 #include "client/cli/entry_flags.h"
@@ -108,16 +109,14 @@ void AddCommands(CLI::App& app, Arguments& arguments, bool complete) {
       sub->add_flag("--json", arguments.json, "Print the reply as JSON");
       sub->add_flag("-q,--quiet", arguments.quiet,
                     "Print no reply and no progress, only warnings and errors");
-      AddEach(
-          *sub, "--timeout", "TIME", "Give up after this long, as 30s or 2m",
-          [&](const std::string& text) {
-            absl::Duration& time = arguments.timeout;
-            if ((!absl::ParseDuration(text, &time) && !absl::ParseDuration(text + "s", &time)) ||
-                time <= absl::ZeroDuration()) {
-              throw CLI::ValidationError("--timeout: '" + text +
-                                         "' is not a time such as 30s or 2m");
-            }
-          });
+      AddEach(*sub, "--timeout", "TIME", "Give up after this long, as 30s or 2m",
+              [&](const std::string& text) {
+                arguments.timeout = ParseTime(text).value_or(absl::ZeroDuration());
+                if (arguments.timeout == absl::ZeroDuration()) {
+                  throw CLI::ValidationError("--timeout: '" + text +
+                                             "' is not a time such as 30s or 2m");
+                }
+              });
     };
     if (complete) return declare_all(0);
     sub->preparse_callback(declare_all);

@@ -1,9 +1,10 @@
 #ifndef CUJIT_CLIENT_CLI_CHILD_H_
 #define CUJIT_CLIENT_CLI_CHILD_H_
 
-#include <csignal>
 #include <string>
 #include <vector>
+
+#include "client/common/stand_in.h"
 
 namespace cujit::cli {
 
@@ -12,23 +13,20 @@ namespace cujit::cli {
 
 [[noreturn]] void BecomeCommand(const std::vector<std::string>& command);
 
+// For the main thread.
 class Supervisor {
  public:
   // Blocks the signals that it will pass on, so it must be made before any thread.
   Supervisor();
 
-  // Gives the wait status.
+  // Gives the wait status. The command does not outlive this process.
   int Run(const std::vector<std::string>& command) const;
 
   // For work after the command, which signals are to end as usual.
-  void Unblock() const { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
-  // With that exit status, or by that signal.
-  [[noreturn]] static void EndAs(int wait_status);
+  void Unblock() const { signals_.Restore(); }
 
  private:
-  sigset_t passed_;
-  sigset_t before_;
+  const common::HeldSignals signals_;
 };
 
 }  // namespace cujit::cli

@@ -16,6 +16,7 @@
 #include "client/cli/text.h"
 #include "client/cli/transfer.h"
 #include "client/cli/warm.h"
+#include "client/common/system.h"
 #include "client/cpp/client.h"
 
 namespace cujit::cli {
@@ -109,7 +110,7 @@ class Runner {
       CUJIT_ASSIGN_OR_RETURN(const std::string bytes, ReadArgument(argument));
       const absl::StatusOr<v1::PutArtifactResponse> reply = [&] {
         const Progress progress(
-            [&] { return "uploading " + argument.substr(argument.rfind('/') + 1); });
+            [&] { return absl::StrCat("uploading ", common::LastName(argument)); });
         return client_.PutArtifact(bytes, call_);
       }();
       CUJIT_RETURN_IF_ERROR(WithContext(Report(reply).status(), argument));

@@ -17,6 +17,7 @@
 #include "client/cli/progress.h"
 #include "client/cli/text.h"
 #include "client/cli/words.h"
+#include "client/common/system.h"
 
 namespace cujit::cli {
 namespace {
@@ -115,7 +116,7 @@ absl::StatusOr<ExitStatus> Compile(const Client& client, const Arguments& argume
   CUJIT_RETURN_IF_ERROR(PrepareDependencies(arguments, request));
   CUJIT_ASSIGN_OR_RETURN(const v1::CompileResponse reply, [&] {
     const std::string& name = arguments.inputs[0];
-    const Progress progress([&] { return "compiling " + name.substr(name.rfind('/') + 1); });
+    const Progress progress([&] { return absl::StrCat("compiling ", common::LastName(name)); });
     return client.Compile(std::move(request), call);
   }());
   CUJIT_ASSIGN_OR_RETURN(const std::string report, Deliver(reply, arguments));

@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <condition_variable>
 #include <iostream>
-#include <mutex>
+
+#include "base/mutex.h"
+#include "client/cli/display.h"
 
 namespace cujit::cli {
 
@@ -20,13 +21,9 @@ Progress::Progress(std::function<std::string()> activity) {
   if (silent_ || isatty(STDERR_FILENO) == 0) return;
   ticker_ = std::jthread([activity = std::move(activity)](const std::stop_token& stop) {
     constexpr char kClearLine[] = "\r\033[K";
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any never;
     int seconds = 0;
-    while (!never.wait_for(lock, stop, std::chrono::seconds(1),
-                           [&] { return stop.stop_requested(); })) {
-      std::cerr << kClearLine << activity() << "... " << ++seconds << " s" << std::flush;
+    while (Pause(std::chrono::seconds(1), stop)) {
+      std::cerr << kClearLine << Printable(activity()) << "... " << ++seconds << " s" << std::flush;
     }
     if (seconds > 0) std::cerr << kClearLine << std::flush;
   });

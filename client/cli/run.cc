@@ -8,6 +8,7 @@
 #include <iostream>
 #include <map>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
@@ -91,11 +92,15 @@ absl::Status PrintSettings(const Settings& settings) {
 }
 
 // The daemon's folder is the second choice, since it may be cleaned while the command runs.
-absl::StatusOr<std::string> ScratchFolder() {
-  if (absl::StatusOr<std::string> temporary = TemporaryFolder("-run"); temporary.ok())
-    return temporary;
-  CUJIT_ASSIGN_OR_RETURN(const DaemonFolder folder, DaemonFolder::Open(""));
-  return folder.path();
+absl::StatusOr<std::string> MakeScratchFolder() {
+  absl::StatusOr<std::string> parent = TemporaryFolder("-run");
+  if (!parent.ok()) {
+    CUJIT_ASSIGN_OR_RETURN(const DaemonFolder folder, DaemonFolder::Open(""));
+    parent = folder.path();
+  }
+  std::string scratch = *parent + "/run-XXXXXX";
+  if (mkdtemp(scratch.data()) == nullptr) return ErrnoError("cannot create " + scratch);
+  return scratch;
 }
 
 // The daemon would not hear of what a program finds there. A folder that the user has named stays.
@@ -147,9 +152,10 @@ void ReportRun(const Arguments& arguments, const std::string& log, int64_t start
     std::cerr << "cujit: " << written.message() << "\n";
 }
 
-// For when this process has work of its own to do while the command runs.
-absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& socket) {
-  const Supervisor supervisor;
+// For when this process has work of its own to do while the command runs. It fails only before
+// the command has started.
+absl::StatusOr<int> Supervise(const Supervisor& supervisor, const Arguments& arguments,
+                              const std::string& socket) {
   std::unique_ptr<Recorder> recorder;
   if (!arguments.record.empty()) {
     absl::StatusOr<std::unique_ptr<Recorder>> created = Recorder::Create(arguments.record);
@@ -164,9 +170,11 @@ absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& soc
                            daemon.StartRun({.timeout = absl::Minutes(1)}));
     setenv(common::kRunVariable, (run = started.run()).c_str(), 1);
   }
-  CUJIT_ASSIGN_OR_RETURN(std::string scratch, ScratchFolder());
-  scratch += "/run-XXXXXX";
-  if (mkdtemp(scratch.data()) == nullptr) return ErrnoError("cannot create " + scratch);
+  CUJIT_ASSIGN_OR_RETURN(const std::string scratch, MakeScratchFolder());
+  absl::Cleanup remove_scratch = [&] {
+    std::error_code ignored;
+    fs::remove_all(scratch, ignored);
+  };
   if (arguments.export_to) EmptyTheProgramsOwnCaches(scratch);
   // A compile that the program does itself might be missing from the file.
   if (arguments.export_to || recorder != nullptr) setenv("CUJIT_QUEUE_MS", "0", /*replace=*/0);
@@ -194,8 +202,7 @@ absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& soc
   if (const absl::Status recorded = recorder == nullptr ? absl::OkStatus() : recorder->Finish();
       !recorded.ok())
     std::cerr << "cujit: " << recorded.message() << "\n";
-  std::error_code ignored;
-  fs::remove_all(scratch, ignored);
+  std::move(remove_scratch).Invoke();
   if (!arguments.export_to) return status;
   supervisor.Unblock();
   const bool exported = ExportRun(daemon, *arguments.export_to, run, /*failed=*/status != 0);
@@ -203,8 +210,9 @@ absl::StatusOr<int> Supervise(const Arguments& arguments, const std::string& soc
   return status == 0 && !exported ? W_EXITCODE(kServiceFailed, 0) : status;
 }
 
-[[noreturn]] void RunWithout(const absl::Status& why, const Arguments& arguments) {
-  std::cerr << "cujit: running without the daemon: " << why.message() << "\n";
+[[noreturn]] void RunWithout(std::string_view what, const absl::Status& why,
+                             const Arguments& arguments) {
+  std::cerr << "cujit: running without " << what << ": " << why.message() << "\n";
   BecomeCommand(arguments.inputs);
 }
 
@@ -225,7 +233,7 @@ absl::Status RunUnderDropIn(const Arguments& arguments) {
   const absl::StatusOr<Settings> settings = FindSettings(arguments, nvrtc);
   if (arguments.print_env) return settings.ok() ? PrintSettings(*settings) : settings.status();
   if (!settings.ok() && arguments.export_to) return settings.status();
-  if (!settings.ok()) RunWithout(settings.status(), arguments);
+  if (!settings.ok()) RunWithout("the daemon", settings.status(), arguments);
 
   for (const char* of_outer_run : {"CUJIT_STARTER", "CUJIT_DAEMON_SOCKET"}) unsetenv(of_outer_run);
   for (const auto& [name, value] : *settings) setenv(name.c_str(), value.c_str(), 1);
@@ -240,8 +248,12 @@ absl::Status RunUnderDropIn(const Arguments& arguments) {
     fcntl(presence.get(), F_DUPFD, kFirstFreeDescriptor);
     BecomeCommand(arguments.inputs);
   }
-  CUJIT_ASSIGN_OR_RETURN(const int status, Supervise(arguments, socket));
-  Supervisor::EndAs(status);
+  const Supervisor supervisor;
+  const absl::StatusOr<int> status = Supervise(supervisor, arguments, socket);
+  if (status.ok()) common::EndAs(*status);
+  if (!arguments.record.empty() || arguments.export_to) return status.status();
+  supervisor.Unblock();
+  RunWithout(socket.empty() ? "the daemon" : "a summary or trace", status.status(), arguments);
 }
 
 }  // namespace cujit::cli

@@ -81,13 +81,13 @@ std::string ToText(const v1::CompileResponse& reply) {
       absl::StrAppend(&out, "  ", which, Printable(reason), "\n");
   }
   for (const v1::LoweredName& name : reply.lowered_names())
-    absl::StrAppend(&out, name.expression(), " = ",
-                    name.symbol().empty() ? "(pruned)" : name.symbol(), "\n");
+    absl::StrAppend(&out, Printable(name.expression()), " = ",
+                    name.symbol().empty() ? "(pruned)" : Printable(name.symbol()), "\n");
   return out;
 }
 
 std::string ToText(const v1::Kernel& kernel) {
-  return absl::StrCat(kernel.name(), " for ", kernel.arch(), ": ", kernel.registers(),
+  return absl::StrCat(Printable(kernel.name()), " for ", kernel.arch(), ": ", kernel.registers(),
                       " registers; ", kernel.shared_bytes(), " B shared, ", kernel.constant_bytes(),
                       " B constant, ", kernel.local_bytes(), " B local; ",
                       kernel.has_spill_store_bytes()
@@ -104,7 +104,7 @@ std::string ToText(const v1::FindMissingArtifactsResponse& reply) {
 }
 
 std::string ToText(const v1::ExplainResponse& reply) {
-  if (!reply.error().empty()) return absl::StrCat("rejected: ", reply.error(), "\n");
+  if (!reply.error().empty()) return absl::StrCat("rejected: ", Printable(reply.error()), "\n");
   if (reply.hit()) return absl::StrCat("hit: digest ", reply.digest(), "\n");
   std::string out;
   for (const v1::ExplainedStep& explained : reply.steps()) {
@@ -168,10 +168,10 @@ std::string ToText(const v1::CanLinkResponse& reply) {
   std::string out = reply.can_link()
                         ? absl::StrCat("yes: ", Word(v1::Route_Name(reply.route())),
                                        reply.arch().empty() ? "" : ", for ", reply.arch(), "\n")
-                        : absl::StrCat("no: ", reply.reason(), "\n");
+                        : absl::StrCat("no: ", Printable(reply.reason()), "\n");
   for (const v1::Step& step : reply.steps()) {
     absl::StrAppend(&out, "  ", Name(step.backend()), step.toolkit().empty() ? "" : " of toolkit ",
-                    step.toolkit(), ": ", absl::StrJoin(step.inputs(), ", "), " to ",
+                    step.toolkit(), ": ", Printable(absl::StrJoin(step.inputs(), ", ")), " to ",
                     Name(step.output()), ArchIfSeveral(step, *reply.steps().rbegin()), "\n");
   }
   return out;
@@ -188,15 +188,17 @@ std::string ToText(const v1::InspectResponse& reply) {
   std::string out =
       absl::StrCat(Size(reply.size()), " ", Name(reply.kind()), ", digest ", reply.digest(), "\n");
   for (const v1::Image& image : reply.images()) {
-    absl::StrAppend(&out, image.member(), image.member().empty() ? "" : ": ", Name(image.kind()),
-                    image.format_version().empty() ? "" : " ", image.format_version(), " for ",
-                    image.arch(), image.cuda_version().empty() ? "" : ", CUDA ",
-                    image.cuda_version(), image.linkable() ? ", linkable" : ", finished", "\n");
+    absl::StrAppend(&out, Printable(image.member()), image.member().empty() ? "" : ": ",
+                    Name(image.kind()), image.format_version().empty() ? "" : " ",
+                    image.format_version(), " for ", image.arch(),
+                    image.cuda_version().empty() ? "" : ", CUDA ", image.cuda_version(),
+                    image.linkable() ? ", linkable" : ", finished", "\n");
     for (const v1::Kernel& kernel : image.kernels()) {
-      Row(out, "  kernel", kernel.name(),
+      Row(out, "  kernel", Printable(kernel.name()),
           kernel.registers() == 0 ? "" : absl::StrCat(", ", kernel.registers(), " registers"));
     }
-    for (const std::string& symbol : image.unresolved_symbols()) Row(out, "  unresolved", symbol);
+    for (const std::string& symbol : image.unresolved_symbols())
+      Row(out, "  unresolved", Printable(symbol));
   }
   return out;
 }
@@ -228,11 +230,12 @@ std::string ToText(const v1::GetStatsResponse& reply) {
   Row(out, "fallbacks", Counts(reply.fallbacks()));
   for (const auto& [name, count] :
        std::map(reply.undocumented_calls().begin(), reply.undocumented_calls().end()))
-    Row(out, "  called", name, ": ", count);
+    Row(out, "  called", Printable(name), ": ", count);
   Row(out, "precompiled", reply.pch().built(), " built, ", reply.pch().used(), " uses, ",
       reply.pch().distrusted(), " distrusted, ", Size(reply.pch().size_bytes()), " held");
   if (reply.pch().has_not_made()) Row(out, "  not made", Counts(reply.pch().not_made()));
-  if (!reply.pch().last_refusal().empty()) Row(out, "  refusal", reply.pch().last_refusal());
+  if (!reply.pch().last_refusal().empty())
+    Row(out, "  refusal", Printable(reply.pch().last_refusal()));
   if (reply.verified_hits() > 0)
     Row(out, "verified", reply.verified_hits(), " hits, of which ", reply.wrong_hits(),
         " differed");

@@ -1,12 +1,11 @@
 #include "client/common/run_log.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
 
-#include "base/unique_fd.h"
+#include "client/common/system.h"
 
 namespace cujit::common {
 namespace {
@@ -31,10 +30,7 @@ std::string_view OutcomeWord(uint64_t cache_outcome) {
 }
 
 void LogEvent(const std::string& path, const RunEvent& event) {
-  // A write past the limit on a file's size would kill the program.
-  rlimit limit{};
-  if (path.empty() || getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
-    return;
+  if (path.empty() || LimitsFileSize()) return;
   const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
   std::string line = std::string(event.outcome) + " " + Microseconds(event.seconds) + " " +
                      Microseconds(event.seconds_without - event.seconds);
@@ -47,8 +43,11 @@ void LogEvent(const std::string& path, const RunEvent& event) {
   for (const std::string& reason : event.miss_reasons) AddField(reason, line);
   line += '\n';
   // In one write, so that lines of different processes do not mix.
-  const UniqueFd log(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-  [[maybe_unused]] const ssize_t written = write(log.get(), line.data(), line.size());
+  const int programs_errno = errno;
+  [[maybe_unused]] const ssize_t written = write(
+      AboveStandardStreams(UniqueFd(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC))).get(),
+      line.data(), line.size());
+  errno = programs_errno;
 }
 
 }  // namespace cujit::common

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/un.h>
 
 #include <algorithm>
@@ -83,19 +84,28 @@ std::string WorkingDirectory() {
   return Adopt(get_current_dir_name());
 }
 
+bool LimitsFileSize() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
+UniqueFd AboveStandardStreams(UniqueFd fd) {
+  if (!fd.valid() || fd.get() > STDERR_FILENO) return fd;
+  return UniqueFd(fcntl(fd.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
 UniqueFd ConnectTo(const std::string& path, ucred& listener) {
   sockaddr_un address{.sun_family = AF_UNIX};
   std::string name = path;
   UniqueFd folder;
   if (name.size() >= sizeof address.sun_path) {
     folder.Reset(open(std::string(FolderOf(path)).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    name = "/proc/self/fd/" + std::to_string(folder.get()) + "/" + path.substr(path.rfind('/') + 1);
+    name = "/proc/self/fd/" + std::to_string(folder.get()) + "/";
+    name += LastName(path);
   }
   name.copy(address.sun_path, sizeof address.sun_path - 1);
-  UniqueFd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  // A program that runs with a standard stream closed would otherwise write into it.
-  if (connection.valid() && connection.get() <= STDERR_FILENO)
-    connection.Reset(fcntl(connection.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  UniqueFd connection = AboveStandardStreams(
+      UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)));
   socklen_t size = sizeof listener;
   if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &listener, &size) != 0 ||

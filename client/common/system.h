@@ -39,6 +39,13 @@ std::optional<std::string> ReadToEnd(int fd, size_t limit);
 // As the shell spells it, which is what NVRTC records. Empty if the folder has been removed.
 std::string WorkingDirectory();
 
+// Under `ulimit -f`, a write that passes the limit kills the process.
+bool LimitsFileSize();
+
+// Moves a new descriptor out of the place of a standard stream that the program has closed, where
+// the program would write into it.
+UniqueFd AboveStandardStreams(UniqueFd fd);
+
 // A blocking socket, whatever the length of the path, with who listens there. It never waits: if
 // it is not valid errno says why, and EAGAIN means that the listener has stopped accepting.
 UniqueFd ConnectTo(const std::string& path, ucred& listener);

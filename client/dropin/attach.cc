@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <new>
 
@@ -72,9 +73,11 @@ void Attach(const link_map& map) {
 }  // namespace cujit::dropin
 
 extern "C" void cujit_attach(const link_map* library) {
+  const int programs_errno = errno;
   try {
     cujit::dropin::Attach(*library);
   } catch (const std::bad_alloc&) {
     return;  // The library stays as it is.
   }
+  errno = programs_errno;
 }

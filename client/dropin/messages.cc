@@ -7,8 +7,7 @@
 namespace cujit::dropin {
 namespace {
 
-// The methods of LocalRequest and LocalResponse.
-constexpr uint32_t kCompileWithFiles = 1;
+// Further fields of LocalRequest and LocalResponse.
 constexpr uint32_t kReportFallbacks = 11;
 constexpr uint32_t kFailureField = 100;
 constexpr uint32_t kRelayed = 101;

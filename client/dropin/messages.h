@@ -13,6 +13,9 @@
 // to the generated code.
 namespace cujit::dropin {
 
+// The field of LocalRequest and LocalResponse for that method.
+inline constexpr uint32_t kCompileWithFiles = 1;
+
 // What a program has given NVRTC.
 struct Source {
   std::string text;

@@ -49,6 +49,7 @@ def _forget_misses(why: str) -> None:
 
 if os.environ.get("CUJIT_RUN_LOG"):
     atexit.register(_forget_misses, "Inductor failed to compile it, or did not save it")
+    os.register_at_fork(after_in_child=_missed.clear)
 
 
 def _check_settings(remote_cache: object) -> None:

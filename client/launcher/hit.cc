@@ -20,7 +20,7 @@ bool WriteOutput(const Compile& compile, Outcome& outcome, int fd,
 
 bool WriteFiles(const Compile& compile, Outcome& outcome, std::set<std::string>& lost_parts) {
   const Invocation& invocation = compile.invocation;
-  const HeldSignals signals;  // So that no temporary file is left.
+  const HeldSignals signals(EndingSignals());  // So that no temporary file is left.
   const OutputClaim claim(invocation.output);
   NewFile output(invocation.output, outcome.outputs.contains(kExecutable) ? 0777 : 0666);
   if (!WriteOutput(compile, outcome, output.fd(), lost_parts) || !output.Close()) return false;

@@ -1,17 +1,10 @@
 #include "client/launcher/lease.h"
 
-#include <mutex>
-
 namespace cujit::launcher {
 
 Lease::Lease(FrameSocket& daemon)
     : daemon_(daemon), renewals_([this](const std::stop_token& stop) {
-        std::mutex unshared;
-        std::unique_lock lock(unshared);
-        std::condition_variable_any never;
-        while (!never.wait_for(lock, stop, std::chrono::milliseconds(500),
-                               [&] { return stop.stop_requested(); }))
-          Send(dropin::EncodeRenewal());
+        while (Pause(std::chrono::milliseconds(500), stop)) Send(dropin::EncodeRenewal());
       }) {}
 
 bool Lease::Send(std::string_view message) {
@@ -20,12 +13,11 @@ bool Lease::Send(std::string_view message) {
   return !broken_;
 }
 
-void Lease::Tell(const std::vector<std::pair<std::string, common::DiskFile>>& rows) {
+void Lease::Tell(const std::vector<Row>& rows) {
   if (!rows.empty()) Send(EncodeHandIn(rows, nullptr));
 }
 
-std::optional<LookedUp> Lease::HandIn(
-    const std::vector<std::pair<std::string, common::DiskFile>>& rows, const Outcome& outcome) {
+std::optional<LookedUp> Lease::HandIn(const std::vector<Row>& rows, const Outcome& outcome) {
   renewals_ = {};
   if (!Send(EncodeHandIn(rows, &outcome))) return std::nullopt;
   std::string_view frame;

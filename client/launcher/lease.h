@@ -17,10 +17,9 @@ class Lease {
   explicit Lease(FrameSocket& daemon);
 
   // Adds to the manifest, so that a waiter whose files differ can leave at once.
-  void Tell(const std::vector<std::pair<std::string, common::DiskFile>>& rows);
+  void Tell(const std::vector<Row>& rows);
   // Ends the lease. Nothing if the daemon has not taken the outcome.
-  std::optional<LookedUp> HandIn(const std::vector<std::pair<std::string, common::DiskFile>>& rows,
-                                 const Outcome& outcome);
+  std::optional<LookedUp> HandIn(const std::vector<Row>& rows, const Outcome& outcome);
 
  private:
   bool Send(std::string_view message);

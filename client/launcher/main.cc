@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
@@ -32,11 +31,6 @@ using Clock = std::chrono::steady_clock;
 // Each try finds one more entry whose large output has lost a part.
 constexpr size_t kMostLostOutputs = 4;
 
-bool IsUnlimited(int resource) {
-  rlimit limit{};
-  return getrlimit(resource, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
-}
-
 std::string OtherPreloads() {
   std::string list(common::Variable("LD_PRELOAD"));
   std::ranges::replace(list, ' ', ':');
@@ -58,7 +52,7 @@ bool IsAnInput(const std::string& output, const Invocation& invocation) {
 Refusal Prepare(Compile& compile) {
   const Invocation& invocation = compile.invocation;
   // The trace is a large file in memory.
-  if (!IsUnlimited(RLIMIT_FSIZE)) return {dropin::kEnvironment, "ulimit -f is set"};
+  if (common::LimitsFileSize()) return {dropin::kEnvironment, "ulimit -f is set"};
   if (access(compile.tracer.c_str(), R_OK) != 0)
     return {dropin::kEnvironment, "it cannot read " + compile.tracer};
   // It would be mistaken for a new file.
@@ -141,7 +135,7 @@ Refusal Serve(Compile& compile, Clock::time_point start) {
     if (failure.reason != dropin::kNoFallback) return {failure.reason, failure.message};
     ReportServed(compile, ran ? ran->provenance : provenance, common::SecondsSince(start),
                  ran ? ran->reason : dropin::kNoFallback);
-    EndAs(ran ? ran->status : 0);
+    common::EndAs(ran ? ran->status : 0);
   }
   return {dropin::kOverloaded};
 }

@@ -10,11 +10,10 @@
 #include "client/dropin/refusal.h"
 #include "client/launcher/compile.h"
 #include "client/launcher/facts.h"
+#include "client/launcher/messages.h"
 #include "client/launcher/trace.h"
 
 namespace cujit::launcher {
-
-using Row = std::pair<std::string, common::DiskFile>;
 
 // They shape messages only, so they are facts only of a compile that has printed some.
 inline constexpr std::string_view kConsoleVariables =

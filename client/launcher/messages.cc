@@ -6,10 +6,10 @@ namespace cujit::launcher {
 namespace {
 
 using dropin::FieldOf;
+using dropin::kCompileWithFiles;
 using dropin::Reader;
 using dropin::Writer;
 
-constexpr uint32_t kCompileWithFiles = 1;
 // Raise it when a launcher's entries come to mean something else, or may have been wrong.
 constexpr std::string_view kRecipe = "launcher 1";
 // All of a user's launchers share one session, so each file is read again only when it has changed.
@@ -49,8 +49,7 @@ std::string EncodeLookUp(const Action& action) {
   return out.Take();
 }
 
-std::string EncodeHandIn(const std::vector<std::pair<std::string, common::DiskFile>>& rows,
-                         const Outcome* outcome) {
+std::string EncodeHandIn(const std::vector<Row>& rows, const Outcome* outcome) {
   Writer out;
   out.Message(kCompileWithFiles, [&] {
     out.Message(/*hand_in*/ 6, [&] {

@@ -13,6 +13,8 @@
 
 namespace cujit::launcher {
 
+// Of a manifest: a path, and what was found there.
+using Row = std::pair<std::string, common::DiskFile>;
 // By name. It views text that is kept elsewhere.
 using Named = std::vector<std::pair<std::string_view, std::string_view>>;
 
@@ -43,8 +45,7 @@ struct LookedUp {
 
 std::string EncodeLookUp(const Action& action);
 // With no outcome, it only adds rows and renews the lease.
-std::string EncodeHandIn(const std::vector<std::pair<std::string, common::DiskFile>>& rows,
-                         const Outcome* outcome);
+std::string EncodeHandIn(const std::vector<Row>& rows, const Outcome* outcome);
 // Views the message. Nothing if it is damaged.
 std::optional<LookedUp> DecodeLookedUp(std::string_view message);
 

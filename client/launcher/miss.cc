@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "base/place_names.h"
+#include "client/common/run_log.h"
 #include "client/common/system.h"
 #include "client/launcher/dependency_file.h"
 #include "client/launcher/fingerprint.h"
@@ -53,7 +54,7 @@ class Miss {
       manifest_.Follow(trace_);
       lease_.Tell(manifest_.TakeNewRows());
     });
-    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    const double took = common::SecondsSince(start);
     // One of the waiters gets the lease.
     if (WIFSIGNALED(status)) return Ran{status, dropin::kCompileFailed};
     // A compiler's exit status does not tell bad source from a full disk, so no failure is kept.
@@ -63,7 +64,7 @@ class Miss {
     if (!taken) return Ran{status, reason == dropin::kNoFallback ? dropin::kOverloaded : reason};
     // The daemon's measure includes the search for places, which no compile without cujit has.
     dropin::Provenance provenance = taken->provenance;
-    provenance.compile_seconds = took.count();
+    provenance.compile_seconds = took;
     return Ran{status, reason, std::move(provenance)};
   }
 
@@ -169,7 +170,7 @@ class Miss {
   const Invocation& invocation_ = compile_.invocation;
   Places& places_ = compile_.places;
   // Before the lease's thread starts, which must not take a signal.
-  const HeldSignals signals_;
+  const HeldSignals signals_{EndingSignals()};
   Lease lease_;
   const Scratch scratch_;
   const OutputClaim claim_{invocation_.output};

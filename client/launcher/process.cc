@@ -3,12 +3,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
-
-#include <cstring>
 
 #include "client/common/system.h"
 
@@ -16,14 +12,6 @@ namespace cujit::launcher {
 namespace {
 
 constexpr int kMillisecondsBetweenLooks = 10;
-
-std::vector<char*> PointersTo(const Words& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 }  // namespace
 
@@ -39,45 +27,22 @@ void SetVariable(Words& environment, const std::string& name, const std::string&
 }
 
 void Become(const std::string& path, const Words& words, const Words& environment) {
-  execve(path.c_str(), PointersTo(words).data(), PointersTo(environment).data());
-  const int error = errno;
-  WriteAll(STDERR_FILENO, "cujit: cannot run " + path + ": " + std::strerror(error) + "\n");
-  _exit(error == ENOENT ? 127 : 126);
+  execve(path.c_str(), common::PointersTo(words).data(), common::PointersTo(environment).data());
+  common::CannotRun(path);
 }
 
-void EndAs(int status) {
-  if (WIFSIGNALED(status)) {
-    const rlimit no_core{};  // The compiler has left its own.
-    setrlimit(RLIMIT_CORE, &no_core);
-    signal(WTERMSIG(status), SIG_DFL);
-    raise(WTERMSIG(status));
-  }
-  _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
-}
-
-HeldSignals::HeldSignals() {
-  sigemptyset(&held_);
-  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE, SIGCHLD})
-    sigaddset(&held_, number);
-  sigprocmask(SIG_BLOCK, &held_, &before_);
-  // If it is ignored, children leave no status.
-  const struct sigaction usual{};
-  sigaction(SIGCHLD, &usual, &child_action_);
-}
-
-void HeldSignals::Restore() const {
-  sigaction(SIGCHLD, &child_action_, nullptr);
-  sigprocmask(SIG_SETMASK, &before_, nullptr);
+sigset_t EndingSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE})
+    sigaddset(&signals, number);
+  return signals;
 }
 
 Process::Process(const HeldSignals& signals, const std::string& path, const Words& words,
                  const Words& environment, const std::function<void()>& prepare)
-    : signals_(signals) {
-  const pid_t parent = getpid();
-  pid_ = fork();
+    : signals_(signals), pid_(common::ForkTied()) {
   if (pid_ != 0) return;
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(1);
   prepare();
   signals.Restore();
   Become(path, words, environment);
@@ -99,9 +64,8 @@ int Process::Wait(Console* console, const std::function<void()>& meanwhile) {
                       {console == nullptr ? -1 : console->error().ours.get(), POLLIN}};
     poll(ready, std::size(ready), kMillisecondsBetweenLooks);
     for (signalfd_siginfo info; read(signals.get(), &info, sizeof info) > 0;) {
-      // What a terminal sends goes to the child as well.
-      if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE && info.ssi_code != SI_KERNEL)
-        kill(pid_, static_cast<int>(info.ssi_signo));
+      const int number = static_cast<int>(info.ssi_signo);
+      if (number != SIGPIPE && common::IsForTheChild(number, info.ssi_code)) kill(pid_, number);
     }
     if (console != nullptr) console->Pump();
     if (meanwhile != nullptr) meanwhile();
@@ -113,7 +77,7 @@ int Process::Wait(Console* console, const std::function<void()>& meanwhile) {
 
 std::optional<std::string> OutputOf(const std::string& path, const Words& environment) {
   const UniqueFd output(memfd_create("cujit-output", MFD_CLOEXEC));
-  const HeldSignals signals;
+  const HeldSignals signals(EndingSignals());
   const int status = Process(signals, path, {path}, environment, [&] {
                        dup2(output.get(), STDOUT_FILENO);
                        dup2(output.get(), STDERR_FILENO);

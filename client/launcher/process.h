@@ -2,12 +2,11 @@
 #ifndef CUJIT_CLIENT_LAUNCHER_PROCESS_H_
 #define CUJIT_CLIENT_LAUNCHER_PROCESS_H_
 
-#include <signal.h>
-
 #include <functional>
 #include <optional>
 #include <string>
 
+#include "client/common/stand_in.h"
 #include "client/launcher/console.h"
 #include "client/launcher/invocation.h"
 
@@ -19,25 +18,10 @@ void SetVariable(Words& environment, const std::string& name, const std::string&
 
 // Replaces this process. If that fails, it ends as a shell would.
 [[noreturn]] void Become(const std::string& path, const Words& words, const Words& environment);
-// Ends this process as one ended that had that status from wait().
-[[noreturn]] void EndAs(int status);
 
-// While it lives, the signals that would end this process wait.
-class HeldSignals {
- public:
-  HeldSignals();
-  ~HeldSignals() { Restore(); }
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-
-  const sigset_t& held() const { return held_; }
-  void Restore() const;
-
- private:
-  sigset_t held_;
-  sigset_t before_;
-  struct sigaction child_action_{};
-};
+using common::HeldSignals;
+// The signals that would end this process, and which a compiler may be sent.
+sigset_t EndingSignals();
 
 // A child that does not outlive this process or this object. For the main thread.
 class Process {

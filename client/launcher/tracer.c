@@ -107,23 +107,23 @@ static void BeforeOpen(int folder, const char* path) {
     _exit(1);
 }
 
-static void LogOpen(int fd, int folder, const char* path, int reads, int writes) {
+static void LogOpen(int fd, int folder, const char* path, int writes) {
   if (path == NULL || IsScratch(path)) return;
   const int saved = errno;
   if (fd < 0 || writes || (folder != AT_FDCWD && *path != '/')) {
     LogAt(writes && fd >= 0 ? kTraceWritten : kTraceFound, fd < 0, folder, path);
-  } else if (reads) {
+  } else {
     Log(kTraceRead, 0, SettledVersion(fd, ""), path, "");
   }
   errno = saved;
 }
 
 static void LogOpenByFlags(int fd, int folder, const char* path, int flags) {
-  LogOpen(fd, folder, path, 1, (flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT) != 0);
+  LogOpen(fd, folder, path, (flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT) != 0);
 }
 
 static void LogStream(FILE* stream, const char* path, const char* mode) {
-  LogOpen(stream == NULL ? -1 : fileno(stream), AT_FDCWD, path, 1,
+  LogOpen(stream == NULL ? -1 : fileno(stream), AT_FDCWD, path,
           *mode != 'r' || strchr(mode, '+') != NULL);
 }
 
@@ -191,7 +191,7 @@ static void* Next(const char* name) {
   WRAP(FILE*, freopen##suffix, (const char* path, const char* mode, FILE* stream), \
        (path, mode, stream), , LogStream(result, path, mode))                      \
   WRAP(int, creat##suffix, (const char* path, int mode), (path, mode), ,           \
-       LogOpen(result, AT_FDCWD, path, 0, 1))
+       LogOpen(result, AT_FDCWD, path, 1))
 WRAP_OPEN(open)
 WRAP_OPEN(open64)
 WRAP_OPEN(__open_2)
