@@ -120,7 +120,7 @@ TEST(Batch, SeesTheClientsHeadersAndNoticesAChange) {
       IsRejected(All(daemon.client().CompileBatch(batch, {.local_files = false}))[0], "m.h"));
 }
 
-TEST(Batch, SeesOneVersionOfAHeaderThatChangesMeanwhile) {
+TEST(Batch, AsksAboutAHeaderOnceForAllItsVariants) {
   const Daemon daemon;
   const std::string source =
       "#include <m.h>\ntemplate <int> __global__ void k(int* x) { *x = N + M; }";

@@ -12,9 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr v1::CacheOutcome kHit = v1::CACHE_OUTCOME_HIT;
-constexpr v1::CacheOutcome kMiss = v1::CACHE_OUTCOME_MISS;
-
 v1::CacheOutcome OutcomeOf(const Daemon& daemon, const v1::CompileRequest& request) {
   const Reply reply = daemon.Compile(request);
   EXPECT_TRUE(Succeeds(reply));

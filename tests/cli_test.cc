@@ -1,7 +1,5 @@
 // The cujit command, as a user runs it.
 
-#include <pty.h>
-
 #include <csignal>
 #include <filesystem>
 #include <list>
@@ -11,6 +9,7 @@
 #include "google/protobuf/struct.pb.h"
 #include "tests/support/daemon.h"
 #include "tests/support/oracle.h"
+#include "tests/support/terminal.h"
 
 namespace cujit::testing {
 namespace {
@@ -127,7 +126,7 @@ TEST_F(Cli, ExitStatusesTellTheKindOfFailure) {
   EXPECT_EQ(Execute(elsewhere).status, 3);
 }
 
-TEST_F(Cli, EveryCommandHasHelp) {
+TEST_F(Cli, TheHelpOfACommandWithAReplyOffersJson) {
   EXPECT_TRUE(daemon.Run({"--version"}).out.starts_with("cujit 0."));
   const std::string overview = daemon.Run({"--help"}).out;
   for (const char* command :
@@ -137,6 +136,22 @@ TEST_F(Cli, EveryCommandHasHelp) {
     EXPECT_EQ(help.status, 0);
     EXPECT_TRUE(Contains(help.out, "--json"));
   }
+}
+
+TEST_F(Cli, NamesStayTextInWhatItReports) {
+  std::string cubin = MakeRelocatable(kCaller);
+  absl::StrReplaceAll({{"apply", "ap\x1bly"},
+                       {"twice",
+                        "tw\x1b"
+                        "ce"}},
+                      &cubin);
+  files.Write("k.cubin", cubin);
+  files.Write("k\x1b.ptx", MakePtx(kSaxpy));
+  const std::string shown = daemon.Run({"inspect", "k.cubin"}).out +
+                            daemon.Run({"can-link", "k\x1b.ptx", "--arch", "sm_90"}).out;
+  for (const char* name : {"ap\\x1bly", "tw\\x1bce", "k\\x1b.ptx"})
+    EXPECT_TRUE(Contains(shown, name));
+  EXPECT_FALSE(Contains(shown, "\x1b"));
 }
 
 TEST_F(Cli, FilesAsPeopleSaveThemGiveTheCleanFilesResult) {
@@ -158,20 +173,11 @@ TEST_F(Cli, FilesAsPeopleSaveThemGiveTheCleanFilesResult) {
 }
 
 TEST_F(Cli, ATerminalShowsProgressAndCtrlCEndsTheJob) {
-  files.Write("slow.cu", Runaway());
-  int ends[2];
-  ASSERT_EQ(openpty(&ends[0], &ends[1], nullptr, nullptr, nullptr), 0);
-  const UniqueFd screen(ends[0]);
-  UniqueFd terminal(ends[1]);
-  Command command = daemon.Cli({"compile", "slow.cu", "--arch", "sm_90"});
-  command.error_fd = terminal.get();
-  Child child(command);
-  terminal.Reset();
-  std::string shown;
-  for (char c = 0; !shown.ends_with("1 s") && read(screen.get(), &c, 1) == 1;) shown += c;
-  EXPECT_TRUE(Contains(shown, "compiling slow.cu... 1 s"));
-  kill(child.pid(), SIGINT);
-  EXPECT_EQ(child.Wait().status, 128 + SIGINT);
+  files.Write("slow\x1b.cu", Runaway());
+  OnATerminal compile(daemon.Cli({"compile", "slow\x1b.cu", "--arch", "sm_90"}));
+  EXPECT_TRUE(Contains(compile.ShownUpTo("1 s"), "compiling slow\\x1b.cu... 1 s"));
+  kill(compile.child().pid(), SIGINT);
+  EXPECT_EQ(compile.child().Wait().status, 128 + SIGINT);
   EXPECT_TRUE(daemon.Reaches([](const auto& workers) { return workers.busy() == 0; }));
 }
 

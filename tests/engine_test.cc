@@ -21,9 +21,7 @@ v1::CompileRequest Held(const std::string& comment = "") {
        comment});
 }
 
-std::map<std::string, std::string> Value(int value) {
-  return {{"/value.h", "#define VALUE " + std::to_string(value) + "\n"}};
-}
+std::map<std::string, std::string> HeaderOf(int value) { return {{"/value.h", Value(value)}}; }
 
 std::future<Reply> Begin(const Daemon& daemon, const v1::CompileRequest& request,
                          const CallOptions& call = {}) {
@@ -67,12 +65,12 @@ TEST(Sharing, ThirtyTwoProcessesWithOneColdRequestCauseOneCompile) {
 
 TEST(Sharing, WaitersGetTheResultWhenTheFirstRequesterDies) {
   const Daemon daemon;
-  std::optional<Stream> first(std::in_place, daemon.socket(), Held(), Value(1));
+  std::optional<Stream> first(std::in_place, daemon.socket(), Held(), HeaderOf(1));
   ASSERT_TRUE(first->AwaitQuestion());
   std::vector<std::future<Reply>> others(31);
   for (auto& other : others)
     other = std::async(std::launch::async,
-                       [&] { return Stream(daemon.socket(), Held(), Value(1)).Finish(); });
+                       [&] { return Stream(daemon.socket(), Held(), HeaderOf(1)).Finish(); });
   ASSERT_TRUE(daemon.Reaches(Waiting(32)));
   first.reset();
   const std::string cubin = MakeCubin(Numbered(1));
@@ -89,7 +87,7 @@ TEST(Sharing, AWaiterWithOtherHeadersGetsItsOwnResult) {
   const Daemon daemon;
   Stream first(daemon.socket(), Held(), {{"/value.h", "#error private to the first\n"}});
   ASSERT_TRUE(first.AwaitQuestion());
-  Stream second(daemon.socket(), Held(), Value(2));
+  Stream second(daemon.socket(), Held(), HeaderOf(2));
   ASSERT_TRUE(daemon.Reaches(Waiting(2)));
   EXPECT_TRUE(IsRejected(first.Finish(), "private to the first"));
   const Reply reply = second.Finish();
@@ -103,7 +101,7 @@ TEST(Workers, NoMoreRunThanAllowedAndHitsDoNotWaitForThem) {
   daemon.Make(Request({kSaxpy}));
   std::list<Stream> held;
   for (const char* comment : {"a", "b"})
-    ASSERT_TRUE(held.emplace_back(daemon.socket(), Held(comment), Value(1)).AwaitQuestion());
+    ASSERT_TRUE(held.emplace_back(daemon.socket(), Held(comment), HeaderOf(1)).AwaitQuestion());
   std::vector<std::future<Reply>> queued(98);
   for (size_t i = 0; i < queued.size(); ++i)
     queued[i] = Begin(daemon, Request({Numbered(static_cast<int>(i))}));
@@ -120,7 +118,7 @@ TEST(Workers, NoMoreRunThanAllowedAndHitsDoNotWaitForThem) {
 TEST(Workers, AClientWithAThousandQueuedCompilesDoesNotHoldUpAnothersOne) {
   const Daemon daemon({.flags = {"--workers=1"}});
   for (const bool stream : {true, false}) {
-    Stream held(daemon.socket(), Held(stream ? "a" : "b"), Value(1));
+    Stream held(daemon.socket(), Held(stream ? "a" : "b"), HeaderOf(1));
     ASSERT_TRUE(held.AwaitQuestion());
     std::stop_source stop;
     const CallOptions call = {.stop = stop.get_token(), .local_files = stream};
@@ -146,7 +144,7 @@ TEST(Workers, AClientWithAThousandQueuedCompilesDoesNotHoldUpAnothersOne) {
 TEST(Workers, HaveAnEmptyEnvironmentAndALowerPriorityAndLeaveWhenIdle) {
   const Daemon daemon({.flags = {"--worker-idle-timeout=50ms"}});
   daemon.Capabilities();
-  Stream held(daemon.socket(), Held(), Value(1));
+  Stream held(daemon.socket(), Held(), HeaderOf(1));
   ASSERT_TRUE(held.AwaitQuestion());
   EXPECT_EQ(Slurp("/proc/" + std::to_string(BusyWorker(daemon)) + "/environ"), "");
   EXPECT_GT(getpriority(PRIO_PROCESS, BusyWorker(daemon)), getpriority(PRIO_PROCESS, daemon.pid()));
@@ -156,7 +154,7 @@ TEST(Workers, HaveAnEmptyEnvironmentAndALowerPriorityAndLeaveWhenIdle) {
 
 TEST(Workers, ACrashFailsOneRequestAndIsNotStored) {
   const Daemon daemon({.flags = {"--workers=2"}});
-  Stream beside(daemon.socket(), Held(), Value(1));
+  Stream beside(daemon.socket(), Held(), HeaderOf(1));
   ASSERT_TRUE(beside.AwaitQuestion());
   // With its stack held to the usual size, NVRTC overflows it.
   const v1::CompileRequest fatal =
@@ -232,14 +230,14 @@ TEST(Cancelling, AJobEndsOnlyWhenItsLastWaiterLeaves) {
 
 TEST(Stopping, SigtermFinishesTheRequestsInHand) {
   Daemon daemon;
-  Stream held(daemon.socket(), Held(), Value(1));
+  Stream held(daemon.socket(), Held(), HeaderOf(1));
   ASSERT_TRUE(held.AwaitQuestion());
   kill(daemon.pid(), SIGTERM);
   ASSERT_TRUE(Eventually([&] { return FileStamp::Of(daemon.socket()).inode == 0; }));
   EXPECT_TRUE(Succeeds(held.Finish()));
   EXPECT_EQ(daemon.Stop(0).status, 0);
   daemon.Start();
-  EXPECT_EQ(Stream(daemon.socket(), Held(), Value(1)).Finish()->cache(), v1::CACHE_OUTCOME_HIT);
+  EXPECT_EQ(Stream(daemon.socket(), Held(), HeaderOf(1)).Finish()->cache(), v1::CACHE_OUTCOME_HIT);
 }
 
 TEST(Stopping, ARunawayIsCancelledAtTheEndOfTheDrain) {
@@ -268,7 +266,7 @@ TEST(Limits, TooManyWaitingRequestsAreRefusedButHitsGoOn) {
   for (const char* comment : {"a", "b"}) {
     // The last request's place is given up just after its reply.
     ASSERT_TRUE(Eventually([&] {
-      return held.emplace_back(daemon.socket(), Held(comment), Value(1)).AwaitQuestion();
+      return held.emplace_back(daemon.socket(), Held(comment), HeaderOf(1)).AwaitQuestion();
     }));
   }
   EXPECT_TRUE(HasStatus(daemon.Compile(Request({Numbered(1)})).status(),

@@ -26,10 +26,9 @@ class Entries : public ::testing::Test {
     opening.mutable_look_up()->mutable_action()->add_arguments(name);
     opening.mutable_description()->set_name(name);
     opening.mutable_description()->set_seconds(seconds);
-    Stream stream(daemon.local_socket(), opening);
-    if (NextOf(stream) != "lease") return "hit";
-    stream.HandIn(OutcomeOf(std::string(size, 'x')));
-    return NextOf(stream).substr(0, 4);
+    const std::string found =
+        HandInOnAMiss(Stream(daemon.local_socket(), opening), std::string(size, 'x'));
+    return found.substr(0, found.find(':'));
   }
 
   absl::StatusOr<v1::ListEntriesResponse> List(const std::string& text) const {
@@ -115,7 +114,13 @@ TEST_F(Entries, ShowTakesAShortIdOrTheDigestThatACompileHasPrinted) {
                "depends on    inc/value.h\n", "\"unused\" was declared"})
     EXPECT_TRUE(Contains(shown.out, part));
   EXPECT_EQ(daemon.Run({"show", digest}).out, shown.out);
-  EXPECT_EQ(daemon.Run({"show", absl::AsciiStrToUpper(digest.substr(0, 9))}).out, shown.out);
+  for (const int digits : {9, 17})
+    EXPECT_EQ(daemon.Run({"show", absl::AsciiStrToUpper(digest.substr(0, digits))}).out, shown.out);
+  std::string mistyped = digest;
+  mistyped.back() = digest.back() == '0' ? '1' : '0';
+  for (const std::string& id : {mistyped, all.entries(0).id() + "0"})
+    EXPECT_TRUE(Contains(daemon.Run({"rm", id}).err, "no entry " + id));
+  EXPECT_EQ(List("")->entries_size(), 1);
 }
 
 TEST_F(Entries, ASourceWithNoNameOfItsOwnIsCalledAfterItsKernel) {
@@ -159,6 +164,21 @@ TEST_F(Entries, RemovingSparesOtherHeadersAndOutputsThatOthersShare) {
   daemon.Restart();
   EXPECT_EQ(compile("#define VALUE (7)\n"), "hit:");
   EXPECT_EQ(compile("#define VALUE 7\n"), "miss");
+}
+
+TEST_F(Entries, RemovingSparesAnOutputThatIsTheLastOfMany) {
+  ASSERT_EQ(Use("one", 1, 1, "other"), "miss");
+  std::string outputs;
+  for (int i = 0; i < 20; ++i)
+    absl::StrAppend(&outputs, "outputs { name: 'out", i, "' data: '", i, "' } ");
+  Stream many(daemon.local_socket(), LookUpOf("many"));
+  ASSERT_EQ(NextOf(many), "lease");
+  many.HandIn("outcome { " + outputs + "outputs { name: 'shared' data: 'x' } }");
+  ASSERT_EQ(NextOf(many), "miss: 0");
+  EXPECT_EQ(daemon.Run({"rm", "--tool", "other"}).out, "removed 1 entries, which frees 0 B\n");
+  daemon.Restart();
+  Stream again(daemon.local_socket(), LookUpOf("many"));
+  EXPECT_EQ(NextOf(again), "hit: 0");
 }
 
 TEST_F(Entries, AMistakeRemovesNothing) {

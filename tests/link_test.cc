@@ -167,8 +167,8 @@ TEST_F(Link, FamilyCodeServesEveryLaterChipOfItsFamily) {
   daemon.scratch().Write("k.cubin", MakeRelocatable(kSaxpy, "100f"));
   daemon.scratch().Write("k.ptx", MakePtx(kSaxpy, "80"));
   const Outcome packed =
-      Execute({.arguments = {PinnedToolkit() + "/bin/fatbinary", "--create=k.fatbin", "-64",
-                             "--device-c", "--image3=kind=elf,sm=100f,file=k.cubin",
+      Execute({.arguments = {Pinned("fatbinary"), "--create=k.fatbin", "-64", "--device-c",
+                             "--image3=kind=elf,sm=100f,file=k.cubin",
                              "--image3=kind=ptx,sm=80,file=k.ptx"},
                .folder = daemon.scratch().path()});
   ASSERT_EQ(packed.status, 0) << packed.err;

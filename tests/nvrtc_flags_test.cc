@@ -30,8 +30,7 @@ using testing::Strings;
 constexpr formats::Version kNewest = {13, 5};
 
 std::string InNewest(std::string_view path) {
-  return absl::StrCat(testing::OtherToolkit("pip-13.5/lib/python3.11/site-packages/nvidia/cu13/"),
-                      path);
+  return testing::InWheel("pip-13.5", absl::StrCat("cu13/", path));
 }
 
 absl::StatusOr<VerbatimFlags> ReadVerbatim(const Strings& flags) {
@@ -106,8 +105,7 @@ TEST(NvrtcFlags, EachThatAHeaderDocumentsIsKnownByBothItsNames) {
   // An entry reads "- \c --long-name=VALUE (\c -short-name)", on one line or two.
   const std::regex name(R"((?:- \\c -|\(\\c )(--?\w[\w-]*))");
   for (const std::string& path :
-       {testing::OtherToolkit(
-            "pip-12.9/lib/python3.11/site-packages/nvidia/cuda_nvrtc/include/nvrtc.h"),
+       {testing::InWheel("pip-12.9", "cuda_nvrtc/include/nvrtc.h"),
         testing::PinnedHeaders() + "/nvrtc.h", InNewest("include/nvrtc.h")}) {
     const std::string header = testing::Slurp(path);
     const std::string manual = header.substr(header.find("\\defgroup options"));

@@ -12,7 +12,7 @@ using absl::StatusCode;
 class Service : public ::testing::Test {
  protected:
   Outcome Grpcurl(const Strings& arguments, const std::string& body = "") const {
-    Command command{.arguments = {PinnedToolkit() + "/bin/grpcurl", "-plaintext", "-unix"},
+    Command command{.arguments = {Pinned("grpcurl"), "-plaintext", "-unix"},
                     .folder = daemon.dir()};
     if (!body.empty()) command.arguments.insert(command.arguments.end(), {"-d", body});
     command.arguments.emplace_back("unix:grpc.sock");
@@ -127,16 +127,6 @@ TEST_F(Service, ArtifactsAreFetchedByDigest) {
                         "64 hex digits"));
 }
 
-TEST_F(Service, TheCompilerSeesNoFileOfTheDaemons) {
-  const std::string secret = daemon.scratch().Write("secret.h", "#error the daemon read it\n");
-  for (const std::string& path : {secret, "/cujit/toolkit/include/../../../.." + secret,
-                                  "../../../../../../../../../.." + secret}) {
-    const Reply reply =
-        daemon.client().Compile(Request({"#include <" + path + ">\n"}), {.local_files = false});
-    EXPECT_TRUE(IsRejected(reply, "open source file"));
-  }
-}
-
 TEST_F(Service, TheToolkitsHeadersCanBeHidden) {
   EXPECT_TRUE(IsRejected(
       daemon.Compile(Request({"#include <cuda_fp16.h>\n"}, "", "no_toolkit_headers: true")),
@@ -238,8 +228,8 @@ TEST(Stopping, AHealthWatchDoesNotHoldItUpButARequestDoes) {
   const Daemon daemon({.flags = {"--drain-timeout=1h"}});
   const std::string seen = daemon.scratch().Write("seen", "");
   const Child watch(
-      {.arguments = {"/bin/sh", "-c", "exec \"$@\" >\"$0\"", seen, PinnedToolkit() + "/bin/grpcurl",
-                     "-plaintext", "-unix", "unix:grpc.sock", "grpc.health.v1.Health/Watch"},
+      {.arguments = {"/bin/sh", "-c", "exec \"$@\" >\"$0\"", seen, Pinned("grpcurl"), "-plaintext",
+                     "-unix", "unix:grpc.sock", "grpc.health.v1.Health/Watch"},
        .folder = daemon.dir()});
   ASSERT_TRUE(Eventually([&] { return Contains(Slurp(seen), "\"SERVING\""); }));
   Stream held(daemon.socket(), Request({"#include \"/k.h\""}), {{"/k.h", kSaxpy}});

@@ -40,11 +40,8 @@ class Toolkit {
     const std::map<std::string, std::array<std::string, 3>> files = {
         {"pinned", {PinnedToolkit() + "/lib", PinnedToolkit() + "/lib", "13"}},
         {"pip-12.9",
-         {OtherToolkit("pip-12.9/lib/python3.11/site-packages/nvidia/cuda_nvrtc/lib"),
-          OtherToolkit("pip-12.9/lib/python3.11/site-packages/nvidia/nvjitlink/lib"), "12"}},
-        {"pip-13.5",
-         {OtherToolkit("pip-13.5/lib/python3.11/site-packages/nvidia/cu13/lib"),
-          OtherToolkit("pip-13.5/lib/python3.11/site-packages/nvidia/cu13/lib"), "13"}}};
+         {InWheel("pip-12.9", "cuda_nvrtc/lib"), InWheel("pip-12.9", "nvjitlink/lib"), "12"}},
+        {"pip-13.5", {InWheel("pip-13.5", "cu13/lib"), InWheel("pip-13.5", "cu13/lib"), "13"}}};
     const auto& [nvrtc, nvjitlink, major] = files.at(name);
     linker_path = absl::StrCat(nvjitlink, "/libnvJitLink.so.", major);
     linker_ = Load(linker_path);
@@ -147,9 +144,9 @@ TEST(Programs, TheRulesAreThoseOfPtxasAndNvlink) {
   const Toolkit toolkit("pinned");
   const Scratch scratch;
   const auto accepts = [&](const std::string& tool, const char* file, const Target& target) {
-    const Outcome outcome = Execute({.arguments = {PinnedToolkit() + "/bin/" + tool,
-                                                   "-arch=" + target.Real(), file, "-o", "out"},
-                                     .folder = scratch.path()});
+    const Outcome outcome =
+        Execute({.arguments = {Pinned(tool), "-arch=" + target.Real(), file, "-o", "out"},
+                 .folder = scratch.path()});
     return outcome.status == 0 && absl::StrContains(Slurp(scratch / "out"), ".text.k");
   };
   for (const Code& code : toolkit.codes) {

@@ -15,8 +15,8 @@ case $sanitizer in
 asan)
   programs=(//server:cujitd //client/cli:cujit //server/tools:cujit-worker //client/launcher:cujit-launcher)
   drop_ins=(//client/dropin:libcujit_dropin.so)
-  units=(//base/... //cache/... //client/common/... //client/dropin:messages_test //server:cpus_test //server/{engine,files,formats,toolkit}/...)
-  whole=(//tests:{api,caching,cli,engine,entries,headers,lease,link,options}_test //tests:{api,engine,service}_test_local //tests/faults:{input,limits}_test //tests/network:fleet_test //tests/launcher:{launcher,moving,summary}_test)
+  units=(//base/... //cache/... //client/cli:json_test //client/common/... //client/cpp:local_files_test //client/dropin:messages_test //server:cpus_test //server/{engine,files,formats,toolkit}/...)
+  whole=(//tests:{api,caching,cli,engine,entries,headers,lease,link,moving,options}_test //tests:{api,engine,service}_test_local //tests/faults:{input,limits}_test //tests/network:fleet_test //tests/launcher:{launcher,summary}_test)
   ;;
 tsan)
   programs=(//server:cujitd)

@@ -116,8 +116,12 @@ def test_every_panel_has_data_and_the_hit_rate_is_right(site: Site) -> None:
     }
     for name, expression in queries.items():
         assert eventually(partial(site.has_series, expression, 1)), name
-    (rate,) = site.query(queries["Hit rate", "A"])
-    assert float(rate["value"][1]) == pytest.approx(0.75, abs=0.02)
+
+    def hit_rate() -> float:
+        (rate,) = site.query(queries["Hit rate", "A"])
+        return float(rate["value"][1])
+
+    assert eventually(lambda: hit_rate() == pytest.approx(0.75, abs=0.02)), hit_rate()
 
 
 def test_alerts_rise_for_the_sick_daemon_and_none_for_the_healthy_one(site: Site) -> None:

@@ -164,7 +164,7 @@ void Libraries() {
   IrCompiles(daemon);
   CHECK_EQ(daemon.Stats().fallbacks().ByteSizeLong(), 0U);
   Start("a process that never compiles (`ls`)", {"/bin/ls", "-d", "/"}, /*rounds=*/1000, 1);
-  Start("Python's start", {testing::PinnedToolkit() + "/bin/python", "-c", ""}, /*rounds=*/300, 2);
+  Start("Python's start", {testing::Pinned("python"), "-c", ""}, /*rounds=*/300, 2);
 }
 
 }  // namespace cujit::bench

@@ -66,14 +66,13 @@ RawEcho EchoLike(const Daemon& daemon, const Hit& hit) {
 }
 
 double CoreCacheSeconds() {
-  const std::string python = GetEnv("CUJIT_TEST_PYTHON").empty()
-                                 ? testing::PinnedToolkit() + "/bin/python"
-                                 : GetEnv("CUJIT_TEST_PYTHON");
-  const testing::Outcome outcome = testing::Execute(
-      {.arguments = {python, testing::Runfile("tests/bench/core_cache.py")},
-       .environment = {"PYTHONPATH=" + testing::OtherToolkit("python/lib/python3.11/site-packages"),
-                       "CUDA_HOME=" + testing::PinnedToolkit()},
-       .input = testing::kSaxpy});
+  const std::string python =
+      GetEnv("CUJIT_TEST_PYTHON").empty() ? testing::Pinned("python") : GetEnv("CUJIT_TEST_PYTHON");
+  const testing::Outcome outcome =
+      testing::Execute({.arguments = {python, testing::Runfile("tests/bench/core_cache.py")},
+                        .environment = {"PYTHONPATH=" + testing::SitePackages("python"),
+                                        "CUDA_HOME=" + testing::PinnedToolkit()},
+                        .input = testing::kSaxpy});
   CHECK_EQ(outcome.status, 0) << outcome.err;
   return std::stod(outcome.out);
 }

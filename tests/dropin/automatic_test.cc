@@ -43,7 +43,9 @@ class Automatic : public ::testing::Test {
   }
   pid_t Start() const {
     EXPECT_EQ(Execute(Cli({"start"})).status, 0);
-    return Stats().daemon().pid();
+    const pid_t pid = Stats().daemon().pid();
+    CHECK_GT(pid, 0);  // A signal for 0 would go to the whole process group.
+    return pid;
   }
   static bool Leaves(pid_t pid) {
     return Eventually([&] { return !IsAlive(pid); });
@@ -103,6 +105,7 @@ TEST_F(Automatic, AJobGetsOneBackWhenItIsKilledOrItsFolderIsCleaned) {
   const std::vector<std::function<void()>> losses = {
       [&] {
         const pid_t pid = Stats().daemon().pid();
+        ASSERT_GT(pid, 0);
         kill(pid, SIGKILL);
         ASSERT_TRUE(Leaves(pid));
       },

@@ -9,9 +9,7 @@
 namespace cujit::testing {
 namespace {
 
-std::string Binutil(const std::string& name) {
-  return PinnedToolkit() + "/bin/x86_64-conda-linux-gnu-" + name;
-}
+std::string Binutil(const std::string& name) { return Pinned("x86_64-conda-linux-gnu-" + name); }
 
 // Compiles for a virtual target and prints the release in the PTX.
 constexpr char kSayRelease[] = R"(
@@ -57,15 +55,14 @@ class Binding : public Programs {
     return files / name;
   }
   static Words Python(const std::string& script, const Words& arguments = {}) {
-    Words words = {PinnedToolkit() + "/bin/python", "-I", "-c", kPythonLoader + script};
+    Words words = {Pinned("python"), "-I", "-c", kPythonLoader + script};
     words.insert(words.end(), arguments.begin(), arguments.end());
     return words;
   }
 
   const std::string pinned = PinnedToolkit() + "/lib/libnvrtc.so.13";
   const std::string older = OtherToolkit("conda-12.4/lib/libnvrtc.so.12");
-  const std::string newer =
-      OtherToolkit("pip-13.5/lib/python3.11/site-packages/nvidia/cu13/lib/libnvrtc.so.13");
+  const std::string newer = InWheel("pip-13.5", "cu13/lib/libnvrtc.so.13");
   const std::string says_release = std::string(kSayRelease) + "int main(void) { SayRelease(); }";
 };
 

@@ -35,7 +35,7 @@ def call(name, *arguments):
 
 def options(text):
     words = [word.encode() for word in text.split()]
-    return len(words), (ctypes.c_char_p * len(words))(*words)
+    return len(words), keep((ctypes.c_char_p * len(words))(*words))
 
 
 def keep(data):

@@ -11,17 +11,12 @@
 namespace cujit::testing {
 namespace {
 
-std::string InWheel(const std::string& toolkit, const std::string& path) {
-  return OtherToolkit(toolkit + "/lib/python3.11/site-packages/nvidia/" + path);
-}
-
 class Calls : public Programs {
  protected:
   explicit Calls(Daemon::Options options = {}) : Programs(std::move(options)) {}
 
   static Words Program(const std::string& library, Words steps) {
-    steps.insert(steps.begin(),
-                 {PinnedToolkit() + "/bin/python", Runfile("tests/dropin/calls.py"), library});
+    steps.insert(steps.begin(), {Pinned("python"), Runfile("tests/dropin/calls.py"), library});
     return steps;
   }
   // It must be served as a miss, and then as a hit.
@@ -42,10 +37,10 @@ class Calls : public Programs {
     flags.emplace_back(name.ends_with(".ptx") ? "-arch=compute_80" : "-arch=sm_80");
     flags.emplace_back(name.ends_with(".ltoir") ? "-dlto" : "-rdc=true");
     const Direct made = InAProcessOfItsOwn([&] {
-      return DirectNvrtc({.source = source,
-                          .flags = flags,
-                          .name = "source.cu",
-                          .library = dlopen(nvrtc.c_str(), RTLD_NOW)});
+      void* const library = dlopen(nvrtc.c_str(), RTLD_NOW);
+      CHECK(library != nullptr) << dlerror();
+      return DirectNvrtc(
+          {.source = source, .flags = flags, .name = "source.cu", .library = library});
     });
     ASSERT_EQ(made.code, 0) << made.log;
     files.Write(name, made.output);
@@ -265,10 +260,9 @@ TEST_F(Calls, EachLibnvvmGivesTheSameBytesLogsAndCodes) {
 }
 
 TEST_F(Calls, CudaCoresLinkerAndCudaBindingsAreServed) {
-  environment = {"PYTHONPATH=" + OtherToolkit("python/lib/python3.11/site-packages"),
-                 "PYTHONDONTWRITEBYTECODE=1", "CONDA_PREFIX=" + PinnedToolkit()};
-  ExpectServed({PinnedToolkit() + "/bin/python", Runfile("tests/dropin/linker.py"),
-                Runfile("tests/data/exp.ll")});
+  environment = {"PYTHONPATH=" + SitePackages("python"), "PYTHONDONTWRITEBYTECODE=1",
+                 "CONDA_PREFIX=" + PinnedToolkit()};
+  ExpectServed({Pinned("python"), Runfile("tests/dropin/linker.py"), Runfile("tests/data/exp.ll")});
   EXPECT_EQ(daemon.Stats().tools_size(), 3);
 }
 

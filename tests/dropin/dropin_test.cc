@@ -132,22 +132,21 @@ TEST_F(DropIn, CudaBindingsAndCudaCoreUseTheirOwnEnvironmentsNvrtc) {
   files.Write("my venv/pyvenv.cfg",
               "home = " + PinnedToolkit() + "/bin\ninclude-system-site-packages = false\n");
   fs::create_directories(files / "my venv/bin");
-  fs::create_symlink(PinnedToolkit() + "/bin/python", files / "my venv/bin/python");
+  fs::create_symlink(Pinned("python"), files / "my venv/bin/python");
   fs::create_directory_symlink(OtherToolkit("pip-13.5/lib"), files / "my venv/lib");
-  environment = {"PYTHONPATH=" + OtherToolkit("python/lib/python3.11/site-packages"),
-                 "PYTHONDONTWRITEBYTECODE=1", "CONDA_PREFIX=" + PinnedToolkit()};
+  environment = {"PYTHONPATH=" + SitePackages("python"), "PYTHONDONTWRITEBYTECODE=1",
+                 "CONDA_PREFIX=" + PinnedToolkit()};
   EXPECT_TRUE(
       Contains(ExpectSame({"my venv/bin/python", Runfile("tests/dropin/program.py")}), "13, 5)"));
-  EXPECT_TRUE(Contains(
-      ExpectSame({PinnedToolkit() + "/bin/python", Runfile("tests/dropin/program.py")}), "13, 0)"));
+  EXPECT_TRUE(
+      Contains(ExpectSame({Pinned("python"), Runfile("tests/dropin/program.py")}), "13, 0)"));
   EXPECT_EQ(daemon.Stats().compiles(), 6);
   EXPECT_EQ(Fallbacks(), "");
 }
 
 TEST_F(DropIn, PythonThatAsksTheLoaderGetsTheLoadersAndNotPathfinders) {
-  environment = {"CONDA_PREFIX=" +
-                 OtherToolkit("pip-13.5/lib/python3.11/site-packages/nvidia/cu13")};
-  EXPECT_EQ(ExpectSame({PinnedToolkit() + "/bin/python", "-c", R"(
+  environment = {"CONDA_PREFIX=" + InWheel("pip-13.5", "cu13")};
+  EXPECT_EQ(ExpectSame({Pinned("python"), "-c", R"(
 import ctypes
 major, minor = ctypes.c_int(), ctypes.c_int()
 ctypes.CDLL("libnvrtc.so.13").nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
@@ -158,10 +157,10 @@ print(major.value, minor.value)
 
 TEST_F(DropIn, ACopyOnARelativePathOrUnderAnotherNameIsStillTheProgramsOwn) {
   const auto patch = [&](Words arguments) {
-    arguments.insert(arguments.begin(), PinnedToolkit() + "/bin/patchelf");
+    arguments.insert(arguments.begin(), Pinned("patchelf"));
     ASSERT_EQ(Execute(Plain(arguments)).status, 0);
   };
-  const std::string newer = OtherToolkit("pip-13.5/lib/python3.11/site-packages/nvidia/cu13/lib");
+  const std::string newer = InWheel("pip-13.5", "cu13/lib");
   fs::copy_file(Runfile("tests/dropin/caller"), files / "caller");
   fs::permissions(files / "caller", fs::perms::owner_all);
   fs::create_directory_symlink(newer, files / "relative");
@@ -185,7 +184,7 @@ TEST_F(DropIn, AClosedStandardOutputDoesNotBecomeItsSocket) {
 }
 
 TEST_F(DropIn, ACuda12LibraryThatIsOpenedByItsPathIsServed) {
-  const Words program = {PinnedToolkit() + "/bin/python", "-c", R"(
+  const Words program = {Pinned("python"), "-c", R"(
 import ctypes, os
 try: nvrtc = ctypes.CDLL("libnvrtc.so.12", mode=os.RTLD_NOLOAD)
 except OSError: nvrtc = ctypes.CDLL(os.environ["CONDA_PREFIX"] + "/lib/libnvrtc.so.12")

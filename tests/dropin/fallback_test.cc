@@ -97,7 +97,7 @@ TEST_F(Fallback, ADaemonKilledInMidCompileIsDoneWithout) {
 
 TEST_F(Fallback, AFrozenDaemonIsLeftAloneForAWhileAndThenTriedAgain) {
   kill(daemon.pid(), SIGSTOP);
-  const Words program = {PinnedToolkit() + "/bin/python", "-c", R"(
+  const Words program = {Pinned("python"), "-c", R"(
 import ctypes, os, time
 nvrtc, program = ctypes.CDLL("libnvrtc.so.13"), ctypes.c_void_p()
 while not os.path.exists("enough"):

@@ -62,7 +62,7 @@ TEST_F(LackingTheBuild, EightProgramsOfEightThreadsCompileOnce) {
 }
 
 TEST_F(LackingTheBuild, TheProgramNoticesNoChildAndKeepsNoDescriptor) {
-  const Outcome outcome = Execute(Contained({PinnedToolkit() + "/bin/python", "-c", R"(
+  const Outcome outcome = Execute(Contained({Pinned("python"), "-c", R"(
 import ctypes, os, signal
 signal.signal(signal.SIGCHLD, lambda *_: print("SIGCHLD"))
 nvrtc, program = ctypes.CDLL("libnvrtc.so.13"), ctypes.c_void_p()

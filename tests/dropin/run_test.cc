@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_split.h"
 #include "tests/dropin/programs.h"
+#include "tests/support/terminal.h"
 
 namespace cujit::testing {
 namespace {
@@ -47,6 +48,66 @@ TEST_F(Running, TheCommandsWordsExitStatusAndSignalsArePassedOn) {
   }
   EXPECT_EQ(daemon.Run({"run"}).status, 2);
   EXPECT_EQ(daemon.Run({"run", "--nvrtc", "k.cu", "true"}).status, 2);
+}
+
+// With --summary, `cujit run` stays as the command's parent. Without, it becomes the command.
+class RunningEitherWay : public Running, public ::testing::WithParamInterface<bool> {
+ protected:
+  // The `launcher` is given `cujit run -- COMMAND` as its last words.
+  Command Run(const Words& command, const Words& launcher = {}) const {
+    Command run = Served(command, GetParam() ? Words{"--summary"} : Words{});
+    run.arguments.insert(run.arguments.begin(), launcher.begin(), launcher.end());
+    return run;
+  }
+
+  // Writes its pid to `ready`, and waits. It exits with 9 on a hang-up.
+  const Words waits = {"sh", "-c",
+                       "trap 'exit 9' HUP; echo $$ >pid; mv pid ready; "
+                       "for i in $(seq 6000); do sleep 0.01; done"};
+};
+INSTANTIATE_TEST_SUITE_P(Summary, RunningEitherWay, ::testing::Bool());
+
+TEST_P(RunningEitherWay, AScriptNeedsNoFirstLine) {
+  std::filesystem::permissions(files.Write("job", "exit 7\n"), std::filesystem::perms::owner_all);
+  EXPECT_EQ(Execute(Run({"./job"})).status, 7);
+}
+
+TEST_P(RunningEitherWay, TheCommandDiesWithIt) {
+  const Child child(Run(waits));
+  ASSERT_TRUE(Appears("ready"));
+  kill(child.pid(), SIGKILL);
+  EXPECT_TRUE(Eventually([&] { return !IsAlive(std::stoi(Slurp(files / "ready"))); }));
+}
+
+TEST_P(RunningEitherWay, AHangUpReachesTheCommandOfASession) {
+  OnATerminal session(Run(waits, {"/bin/sh", "-c", "exec setsid --wait --ctty \"$@\" <&2", "sh"}));
+  ASSERT_TRUE(Appears("ready"));
+  session.HangUp();
+  EXPECT_EQ(session.child().Wait().status, 9);
+}
+
+TEST_P(RunningEitherWay, IgnoredSignalsAndAnAlarmAreInherited) {
+  const auto after = [](const std::string& line) {
+    return Words{Pinned("python"), "-c",
+                 "import os, signal, sys; " + line + "; os.execvp(sys.argv[1], sys.argv[1:])"};
+  };
+  const Words ignoring = after("signal.signal(signal.SIGCHLD, signal.SIG_IGN)");
+  const Words says = {"grep", "^Sig[BI]", "/proc/self/status"};
+  Words plain = ignoring;
+  plain.insert(plain.end(), says.begin(), says.end());
+  ExpectSame(Execute(Run(says, ignoring)), plain, /*messages=*/GetParam() ? 2 : 0);
+  EXPECT_EQ(Execute(Run({"sleep", "60"}, after("signal.alarm(1)"))).status, 128 + SIGALRM);
+}
+
+TEST_F(Running, WithNoRoomForItsLogTheCommandIsStillServed) {
+  environment.insert(environment.end(),
+                     {"CUJIT_ADDRESS=local:" + daemon.local_socket(), "TMPDIR=" + files / "k.cu",
+                      "CUJIT_DIR=" + files / "k.cu"});
+  const Outcome outcome = Execute(Served(program, {"--summary"}));
+  ExpectSame(outcome, program, /*messages=*/1);
+  EXPECT_TRUE(Contains(outcome.err, "running without a summary or trace: "));
+  EXPECT_EQ(daemon.Stats().requests(), 3);
+  EXPECT_EQ(Execute(Served(program, {"--record", "saved"})).out, "");
 }
 
 TEST_F(Running, TheSummaryCountsEveryProcess) {

@@ -172,7 +172,7 @@ TEST_F(HandedIn, IsRefusedFromUsersThatTheDaemonsNamespaceCannotTellApart) {
 
 TEST_F(HandedIn, ByACompilerProgramReachesNoOtherUser) {
   const std::string ptxas = *tree / "cuda/ptxas";
-  fs::copy_file(PinnedToolkit() + "/bin/ptxas", ptxas);
+  fs::copy_file(Pinned("ptxas"), ptxas);
   OpenUp(ptxas);
   files().Write("k.ptx", MakePtx(kSaxpy));
   for (const auto& [user, compiles] : {std::pair(kAlice, 1), {kBob, 2}, {kAlice, 2}, {kBob, 2}}) {
@@ -198,11 +198,7 @@ TEST_F(HandedIn, ByATrustedUserServesEveryone) {
 
 TEST_F(HandedIn, IsExportedOnlyByItsUserOrTheOwnerAndAnImportIsTheImportersWord) {
   const auto hand_in = [&](uid_t user, const std::string& input, const std::string& output) {
-    Stream stream = Ask(user, daemon->socket(), LookUpOf(input));
-    std::string first = NextOf(stream);
-    if (first != "lease") return first;
-    stream.HandIn(OutcomeOf(output));
-    return NextOf(stream);
+    return HandInOnAMiss(Ask(user, daemon->socket(), LookUpOf(input)), output);
   };
   hand_in(kAlice, "a", "hers");
   hand_in(kBob, "b", "his");

@@ -24,7 +24,7 @@ TEST(Go, StubsGenerateAndMakeEachKindOfCall) {
     return outcome.out;
   };
 
-  std::vector<std::string> protoc = {PinnedToolkit() + "/bin/protoc",
+  std::vector<std::string> protoc = {Pinned("protoc"),
                                      "-I" + Runfile("proto"),
                                      "--plugin=" + go + "/usr/bin/protoc-gen-go",
                                      "--plugin=" + go + "/usr/bin/protoc-gen-go-grpc",

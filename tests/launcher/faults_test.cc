@@ -113,7 +113,7 @@ TEST_F(Faults, OnAFullDiskAHitGivesTheCompilersOwnError) {
     EXPECT_EQ(Build(Joined(on_small_disk, build)), when_cached);
     Build(build);
   }
-  EXPECT_NE(Take(Served(Joined(on_small_disk, build))).outcome.out, "0\n");
+  EXPECT_GT(std::stoi(Take(Served(Joined(on_small_disk, build))).outcome.out), 0);
 }
 
 TEST_F(Faults, TwoDifferentCompilesToOnePathSpoilNoEntry) {

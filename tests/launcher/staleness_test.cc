@@ -20,8 +20,6 @@ class Staleness : public Builds {
     Write("k.cu", "#include <value.h>\nextern \"C\" __global__ void k(int* x) { *x = VALUE; }\n");
   }
 
-  static std::string Value(unsigned number) { return absl::StrCat("#define VALUE ", number, "\n"); }
-
   void WriteScript(std::string_view name, std::string_view text) const {
     fs::permissions(Write(name, absl::StrCat("#!/bin/sh\n", text, "\n")), fs::perms::owner_all);
   }
@@ -116,9 +114,7 @@ TEST_F(Staleness, APartOfTheCompilerThatIsReplaced) {
   const std::string ptxas = folder + "/ptxas";
   Write("k.ptx", ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() { ret; }\n");
   const Words build = {ptxas, "-arch=sm_80", "k.ptx", "-o", "k.cubin"};
-  for (const std::string& real :
-       {Pinned("ptxas"),
-        OtherToolkit("pip-12.9/lib/python3.11/site-packages/nvidia/cuda_nvcc/bin/ptxas")}) {
+  for (const std::string& real : {Pinned("ptxas"), InWheel("pip-12.9", "cuda_nvcc/bin/ptxas")}) {
     fs::remove(ptxas);
     fs::copy_file(real, ptxas);
     fs::permissions(ptxas, fs::perms::owner_all);

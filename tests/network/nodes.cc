@@ -9,8 +9,6 @@ v1::CompileRequest WithHeader(const std::string& include) {
       {"#include " + include + "\nextern \"C\" __global__ void put(int* x) { *x = VALUE; }"});
 }
 
-std::string Value(int number) { return "#define VALUE " + std::to_string(number) + "\n"; }
-
 Reply PutWithHeader(const Daemon& node, int number) {
   return Stream(node.socket(), WithHeader(), {{"/value.h", Value(number)}}).Finish();
 }
@@ -24,11 +22,7 @@ Reply PutWithHeader(const Daemon& node, int number) {
 }
 
 std::string HandIn(const Daemon& node, const std::string& input, const std::string& output) {
-  Stream stream(node.local_socket(), LookUpOf(input));
-  std::string first = NextOf(stream);
-  if (first != "lease") return first;
-  stream.HandIn(OutcomeOf(output));
-  return NextOf(stream);
+  return HandInOnAMiss(Stream(node.local_socket(), LookUpOf(input)), output);
 }
 
 bool HasWritten(const Daemon& node, uint64_t results) {

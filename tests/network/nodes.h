@@ -10,9 +10,6 @@
 
 namespace cujit::testing {
 
-inline constexpr v1::CacheOutcome kHit = v1::CACHE_OUTCOME_HIT;
-inline constexpr v1::CacheOutcome kMiss = v1::CACHE_OUTCOME_MISS;
-
 // A fixture whose nodes share one real server.
 class OnValkey : public ::testing::Test {
  protected:
@@ -28,7 +25,6 @@ class OnValkey : public ::testing::Test {
 Reply Put(const Daemon& node, int number);
 // The same kernel, if the header's text is Value(number).
 v1::CompileRequest WithHeader(const std::string& include = "\"/value.h\"");
-std::string Value(int number);
 Reply PutWithHeader(const Daemon& node, int number);
 
 // Whether the reply is the kernel of that number, and came about in that way.

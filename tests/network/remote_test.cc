@@ -312,6 +312,8 @@ TEST_F(Remote, CapsShowsWhatAllNodesAcceptAndARowForEachThatDoesNotAnswer) {
   const Port dead;
   const Port silent;
   silent.Occupy();
+  // A first answer waits for the toolkits to be probed.
+  for (const Daemon* node : {&newer, &older}) node->Capabilities();
   const Outcome table = Cujit({"caps", "--timeout=3s", HostAndPort(newer), HostAndPort(older),
                                HostAndPort(guarded), dead.address(), silent.address()},
                               {});

@@ -44,8 +44,7 @@ extern "C" __global__ void reduction_$0(const CArray<T, $1, false, true> in, CAr
 }  // namespace
 
 std::vector<std::string> CupyFlags() {
-  const std::string include =
-      "-I" + OtherToolkit("python/lib/python3.11/site-packages/cupy/_core/include");
+  const std::string include = "-I" + SitePackages("python") + "/cupy/_core/include";
   return {include + "/cupy/_cccl/cub",
           include + "/cupy/_cccl/thrust",
           include + "/cupy/_cccl/libcudacxx",

@@ -15,6 +15,7 @@
 struct CUlinkState_st {
   nvJitLinkHandle link = nullptr;
   char* errors = nullptr;
+  std::string arch;
   std::string cubin;
 };
 
@@ -100,7 +101,7 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 CUresult cuLinkCreate(unsigned count, CUjit_option* keys, void** values, CUlinkState* state) {
   if (!has_context) return CUDA_ERROR_INVALID_CONTEXT;
   *state = new CUlinkState_st;
-  std::string arch;
+  std::string& arch = (*state)->arch;
   for (unsigned i = 0; i < count; ++i) {
     if (keys[i] == CU_JIT_ERROR_LOG_BUFFER) (*state)->errors = static_cast<char*>(values[i]);
     if (keys[i] == CU_JIT_TARGET)

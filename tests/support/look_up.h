@@ -37,6 +37,14 @@ inline std::string NextOf(Stream& stream) {
       outcome.outputs().empty() ? outcome.error() : std::string(outcome.outputs(0).data()));
 }
 
+// On a miss it hands in `output`. Gives what NextOf does.
+inline std::string HandInOnAMiss(Stream stream, const std::string& output) {
+  std::string first = NextOf(stream);
+  if (first != "lease") return first;
+  stream.HandIn(OutcomeOf(output));
+  return NextOf(stream);
+}
+
 }  // namespace cujit::testing
 
 #endif  // CUJIT_TESTS_SUPPORT_LOOK_UP_H_

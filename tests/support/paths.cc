@@ -31,6 +31,14 @@ std::string OtherToolkit(std::string_view folder) {
   return Required("CUJIT_TEST_TOOLKITS") / folder;
 }
 
+std::string SitePackages(std::string_view toolkit) {
+  return OtherToolkit(toolkit) + "/lib/python3.11/site-packages";
+}
+
+std::string InWheel(std::string_view toolkit, std::string_view path) {
+  return (SitePackages(toolkit) + "/nvidia/").append(path);
+}
+
 std::string Runfile(std::string_view path) {
   // tools/sanitize.sh has programs of its own.
   const std::filesystem::path tree = GetEnv("CUJIT_TEST_TREE");

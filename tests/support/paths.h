@@ -14,6 +14,9 @@ std::string Pinned(std::string_view program);
 
 // The root of a toolkit from tests/toolkits/toolkits.txt.
 std::string OtherToolkit(std::string_view folder);
+// In one that pip has installed: its packages, and a path within NVIDIA's.
+std::string SitePackages(std::string_view toolkit);
+std::string InWheel(std::string_view toolkit, std::string_view path);
 
 // The absolute path of a file that Bazel has put beside the test.
 std::string Runfile(std::string_view path);

@@ -12,6 +12,9 @@
 
 namespace cujit::testing {
 
+inline constexpr v1::CacheOutcome kHit = v1::CACHE_OUTCOME_HIT;
+inline constexpr v1::CacheOutcome kMiss = v1::CACHE_OUTCOME_MISS;
+
 // A request for these inputs, called in1, in2 and so on. `options` and `rest` are the text format
 // of Options and of CompileRequest. The target is sm_90 unless `options` sets one.
 v1::CompileRequest Request(const std::vector<std::string>& inputs, const std::string& options = "",

@@ -1,6 +1,7 @@
 #ifndef CUJIT_TESTS_SUPPORT_SAMPLES_H_
 #define CUJIT_TESTS_SUPPORT_SAMPLES_H_
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -55,6 +56,11 @@ inline std::string Runaway(const std::string& comment = "") {
 // Another kernel for each number.
 inline std::string Numbered(int number) {
   return "extern \"C\" __global__ void put(int* x) { *x = " + std::to_string(number) + "; }";
+}
+
+// A header that gives VALUE that number.
+inline std::string Value(int64_t number) {
+  return "#define VALUE " + std::to_string(number) + "\n";
 }
 
 // With its byte order mark.

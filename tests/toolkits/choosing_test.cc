@@ -36,10 +36,9 @@ TEST(Capabilities, DescribeEachToolkitAsItsLibrariesDo) {
     for (const char* arch : {"sm_61", "sm_90a", "sm_100f"})
       row += std::ranges::count(toolkit.archs(), arch) == 1 ? " yes" : " no";
     rows.push_back(row);
-    const std::string notes =
-        Execute({.arguments = {PinnedToolkit() + "/bin/x86_64-conda-linux-gnu-readelf", "-n",
-                               toolkit.nvrtc().path()}})
-            .out;
+    const std::string notes = Execute({.arguments = {Pinned("x86_64-conda-linux-gnu-readelf"), "-n",
+                                                     toolkit.nvrtc().path()}})
+                                  .out;
     EXPECT_TRUE(Contains(notes, "Build ID: " + toolkit.nvrtc().build_id() + "\n"));
   }
   EXPECT_EQ(rows, (Strings{"12.0 8.0 1.57/2.51 yes yes no", "12.9 8.8 1.64/2.93 yes yes yes",
@@ -186,7 +185,8 @@ TEST(CanLink, LtoIrOfAVersionInNoTableGetsTheLinkersOwnAnswer) {
     std::string ltoir = MakeLtoIr(kSaxpy);
     ltoir[7] = static_cast<char>(ir_minor);
     EXPECT_EQ(daemon.Inspect(ltoir).cuda_version(), "");
-    const bool links = DirectNvJitLink({{"input", ltoir}}, {"-arch=sm_90", "-lto"}).code == 0;
+    const auto link = [&] { return DirectNvJitLink({{"input", ltoir}}, {"-arch=sm_90", "-lto"}); };
+    const bool links = InAProcessOfItsOwn(link).code == 0;
     EXPECT_EQ(links, ir_minor == 97);
     EXPECT_EQ(daemon.CanLink(Request({ltoir})).can_link(), links);
     EXPECT_EQ(daemon.Compile(Request({ltoir}))->success(), links);

@@ -18,9 +18,7 @@ extern "C" __global__ void ring(int* box) {
 })";
 constexpr char kNvshmem[] = "libraries { name: 'nvshmem_device' }";
 
-std::string WheelFolder(const std::string& toolkit) {
-  return OtherToolkit(toolkit) + "/lib/python3.11/site-packages/nvidia/nvshmem";
-}
+std::string WheelFolder(const std::string& toolkit) { return InWheel(toolkit, "nvshmem"); }
 
 TEST(FindLib, FindsNvshmemInPipAndCondaForCu12AndCu13) {
   // The cu13 wheel's files, in the places that conda's packages use.

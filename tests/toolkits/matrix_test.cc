@@ -31,6 +31,7 @@ std::string Named(const std::string& release) { return "toolkit { name: '" + rel
 // Whether that nvJitLink, called directly, reports success.
 bool LinksDirectly(const v1::Toolkit& toolkit, const Inputs& inputs, const std::string& target) {
   void* library = dlopen(toolkit.nvjitlink().path().c_str(), RTLD_NOW | RTLD_LOCAL);
+  CHECK(library != nullptr) << dlerror();
   const auto find = [&]<typename Function>(const char* name, Function* /*like*/) {
     return reinterpret_cast<Function*>(dlsym(
         library,

@@ -20,9 +20,6 @@ namespace {
 
 using google::protobuf::util::MessageDifferencer;
 
-constexpr v1::CacheOutcome kHit = v1::CACHE_OUTCOME_HIT;
-constexpr v1::CacheOutcome kMiss = v1::CACHE_OUTCOME_MISS;
-
 // Release 1 may have compiled these with a precompiled header that stood in for the program itself.
 bool MayHaveUsedAWrongPch(const OldCall& call) {
   return call.name == "includes_itself" || call.name == "asks_for_itself";

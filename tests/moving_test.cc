@@ -1,7 +1,5 @@
 // `cujit export`, `cujit run --export`, `cujit import` and `cujitd --seed`.
 
-#include <pty.h>
-
 #include <csignal>
 #include <filesystem>
 
@@ -9,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "tests/launcher/builds.h"
 #include "tests/network/nodes.h"
+#include "tests/support/terminal.h"
 
 namespace cujit::testing {
 namespace {
@@ -195,21 +194,13 @@ TEST_F(Moving, NoFileIsLostToAMistakeOrAFailedCommand) {
 }
 
 TEST_F(Moving, ALongExportShowsProgressAndCtrlCLeavesNoFile) {
-  int ends[2];
-  ASSERT_EQ(openpty(&ends[0], &ends[1], nullptr, nullptr, nullptr), 0);
-  const UniqueFd screen(ends[0]);
-  UniqueFd terminal(ends[1]);
-  Command command = daemon.Cli({"export", folder + "/file"});
-  command.error_fd = terminal.get();
   kill(daemon.pid(), SIGSTOP);
-  Child child(command);
-  terminal.Reset();
-  std::string shown;
-  for (char c = 0; !shown.ends_with("1 s") && read(screen.get(), &c, 1) == 1;) shown += c;
-  kill(child.pid(), SIGINT);
+  OnATerminal exporting(daemon.Cli({"export", folder + "/file"}));
+  const std::string shown = exporting.ShownUpTo("1 s");
+  kill(exporting.child().pid(), SIGINT);
   kill(daemon.pid(), SIGCONT);
   EXPECT_TRUE(Contains(shown, "exporting ["));
-  EXPECT_EQ(child.Wait().status, 128 + SIGINT);
+  EXPECT_EQ(exporting.child().Wait().status, 128 + SIGINT);
   EXPECT_TRUE(fs::is_empty(folder));
 }
 
