@@ -4,7 +4,7 @@ load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "use_cpp_toolchain")
 load(":flags.bzl", "compile_flags")
 
 # .clang-tidy makes errors of these. The first does the work of bugprone-reserved-identifier, which
-# walks every system header and so would double the time. GCC has the others in -Wall or -Wextra.
+# walks every system header and so would double the time. Clang's -Wall and -Wextra lack the others.
 _WARNINGS = ["-Wreserved-identifier", "-Wconditional-uninitialized", "-Wimplicit-fallthrough", "-Wtype-limits"]
 
 def _impl(target, ctx):

@@ -1,6 +1,6 @@
-// The headers that most files need. Parsing them was two thirds of the build, so they are
-// precompiled, each kind of target taking more of them (bazel/BUILD.bazel). A file must still
-// include what it uses.
+// The headers that most files need. Parsing them would be two thirds of the build, so they are
+// precompiled, each kind of target taking more of them (pch.bzl). A file must still include what it
+// uses.
 #include "external/env/prebuilt_abi.h"
 // Only that must come first.
 #include <algorithm>
