@@ -103,11 +103,16 @@ TEST_F(Running, WithNoRoomForItsLogTheCommandIsStillServed) {
   environment.insert(environment.end(),
                      {"CUJIT_ADDRESS=local:" + daemon.local_socket(), "TMPDIR=" + files / "k.cu",
                       "CUJIT_DIR=" + files / "k.cu"});
-  const Outcome outcome = Execute(Served(program, {"--summary"}));
+  const auto run = [&](const Words& options) {
+    Command command = Served(program, options);
+    command.environment = environment;  // Without the daemon's own CUJIT_DIR.
+    return Execute(command);
+  };
+  const Outcome outcome = run({"--summary"});
   ExpectSame(outcome, program, /*messages=*/1);
   EXPECT_TRUE(Contains(outcome.err, "running without a summary or trace: "));
   EXPECT_EQ(daemon.Stats().requests(), 3);
-  EXPECT_EQ(Execute(Served(program, {"--record", "saved"})).out, "");
+  EXPECT_EQ(run({"--record", "saved"}).out, "");
 }
 
 TEST_F(Running, TheSummaryCountsEveryProcess) {
