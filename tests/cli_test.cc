@@ -48,6 +48,23 @@ TEST_F(Cli, CompileWritesTheCubinAndThenReportsAHit) {
   EXPECT_TRUE(Compile({"saxpy.cu", "-o", "saxpy.cubin"}).out.starts_with("hit: "));
 }
 
+TEST_F(Cli, CompileSaysWhyItMissed) {
+  files.Write("inc/value.h", "#define VALUE 7\n");
+  files.Write("put.cu", "#include <value.h>\n__global__ void put(int* x) { *x = VALUE; }");
+  const auto compile = [&](const std::string& flag) {
+    return Compile({"put.cu", "-Iinc", flag}).out;
+  };
+  EXPECT_TRUE(Contains(compile("-DB=1"), "\n  the cache has nothing with this content"));
+  const std::string hit = compile("-DB=1");
+  EXPECT_EQ(std::ranges::count(hit, '\n'), 1) << hit;
+  EXPECT_TRUE(Contains(compile("-DB=2"),
+                       "\n  option: --define-macro=B=2 now, --define-macro=B=1 in the cache\n"));
+  files.Write("inc/value.h", "#define VALUE 8\n");
+  EXPECT_TRUE(Contains(
+      compile("-DB=2"),
+      "\n  header: inc/value.h: sha256 030b953cd848 now, sha256 b26369e647fb in the cache\n"));
+}
+
 TEST_F(Cli, JsonHasTheProtosNamesWithZerosAndWithoutBinaries) {
   const Outcome compiled = Compile({"saxpy.cu", "-o", "a.cubin", "--json"});
   EXPECT_EQ(Field(compiled, "cache").string_value(), "CACHE_OUTCOME_MISS");
