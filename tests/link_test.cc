@@ -13,8 +13,6 @@ constexpr char kUsesVariable[] = R"(
 extern __device__ int counter;
 extern "C" __global__ void bump() { ++counter; })";
 
-std::string Data(const std::string& name) { return Slurp(Runfile("tests/data/" + name)); }
-
 std::string IrEscaped(const std::string& bytes) {
   std::string text;
   for (const unsigned char byte : bytes) absl::StrAppendFormat(&text, "\\%02X", byte);
@@ -71,7 +69,7 @@ TEST_F(Link, ADuplicateBetweenLtoIrAndOtherCodeIsNamed) {
 
 TEST_F(Link, AKernelThatAnLtoLinkDropsIsNamed) {
   // libNVVM's own LTO-IR, which does not mark its kernel as used.
-  ExpectCaught({MakeLtoIr(kSaxpy), DirectNvvmLtoIr(Data("exp.ll"))}, {"-arch=sm_90", "-lto"},
+  ExpectCaught({MakeLtoIr(kSaxpy), DirectNvvmLtoIr(TestData("exp.ll"))}, {"-arch=sm_90", "-lto"},
                "lost the kernel 'exp_in_place'");
 }
 
@@ -80,7 +78,7 @@ TEST_F(Link, TheSameIsFoundInALargeInputThatIsListedOnlyOnce) {
   for (const unsigned char byte : Noise(300'000, 1)) table += std::to_string(byte) + ",";
   const std::string library = MakeLtoIr(table + "};" + kCallee);
   const std::string with_a_kernel =
-      DirectNvvmLtoIr(Data("exp.ll") + "@table = addrspace(1) global [300000 x i8] c\"" +
+      DirectNvvmLtoIr(TestData("exp.ll") + "@table = addrspace(1) global [300000 x i8] c\"" +
                       IrEscaped(Noise(300'000, 2)) + "\"\n");
   ASSERT_GT(std::min(library.size(), with_a_kernel.size()), 256U << 10);
 
@@ -113,9 +111,9 @@ TEST_F(Link, AnInputThatIsNotRelocatableIsNamed) {
                "in2 is not relocatable");
   for (const char* file : {"finished.fatbin", "finished.o"}) {
     const std::string arch = std::string(file).ends_with(".o") ? "90" : "80";
-    EXPECT_TRUE(IsRejected(
-        daemon.Compile(Request({MakePtx(Numbered(1), arch), Data(file)}, "arch: '" + arch + "'")),
-        "in2 is not relocatable"));
+    EXPECT_TRUE(IsRejected(daemon.Compile(Request({MakePtx(Numbered(1), arch), TestData(file)},
+                                                  "arch: '" + arch + "'")),
+                           "in2 is not relocatable"));
   }
 }
 
@@ -234,7 +232,7 @@ TEST_F(Link, PtxCutShortByANulIsRefused) {
 }
 
 TEST_F(Link, PtxThatCallsLibdeviceGetsJustWhatItCalls) {
-  const std::string ptx = Data("needs_libdevice.ptx");
+  const std::string ptx = TestData("needs_libdevice.ptx");
   EXPECT_NE(DirectNvJitLink({{"input", ptx}}, {"-arch=sm_90"}).code, 0);
   for (const char* arch : {"arch: 'sm_80'", "arch: 'sm_100'", "arch: 'sm_120'"})
     ExpectSelfContained(Request({ptx}, arch), {"exp_in_place"});
@@ -254,7 +252,7 @@ TEST_F(Link, PtxThatCallsLibdeviceGetsJustWhatItCalls) {
 }
 
 TEST_F(Link, NvvmIrIsAnInputAsTextAndAsBitcode) {
-  for (const std::string& ir : {Data("exp.ll"), Data("exp.bc")}) {
+  for (const std::string& ir : {TestData("exp.ll"), TestData("exp.bc")}) {
     for (const char* options : {"", "arch: 'sm_100'", "link_time_optimization: true",
                                 "link_time_optimization: true arch: 'sm_100'"}) {
       SCOPED_TRACE(options);
@@ -267,8 +265,8 @@ TEST_F(Link, NvvmIrIsAnInputAsTextAndAsBitcode) {
     ExpectSelfContained(Request({daemon.Make(Request({ir}, "", "output: KIND_LTOIR")), kSaxpy}),
                         {"exp_in_place", "saxpy"});
   }
-  EXPECT_TRUE(
-      IsRejected(daemon.Compile(Request({Data("exp.ll") + "nonsense"})), "in1 does not compile"));
+  EXPECT_TRUE(IsRejected(daemon.Compile(Request({TestData("exp.ll") + "nonsense"})),
+                         "in1 does not compile"));
 }
 
 TEST_F(Link, TheDeviceRuntimeIsALibrary) {

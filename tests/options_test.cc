@@ -167,7 +167,7 @@ TEST_F(Options, NoneIsDroppedByTheDriver) {
 }
 
 TEST_F(Options, NoneIsDroppedByNvvm) {
-  TryEveryOption(daemon, Request({Slurp(Runfile("tests/data/exp.ll"))}, "", "output: KIND_PTX"));
+  TryEveryOption(daemon, Request({TestData("exp.ll")}, "", "output: KIND_PTX"));
 }
 
 TEST_F(Options, EachHasTheEffectOfNvrtcsOwnFlag) {

@@ -50,15 +50,14 @@ TEST_F(Service, ACompileErrorIsAnOkReplyWithTheCompilersLog) {
 
 TEST_F(Service, EveryKindOfInputLinksAsNvJitLinkLinksIt) {
   const std::string caller = MakePtx(kCaller);
-  const auto data = [](const std::string& name) { return Slurp(Runfile("tests/data/" + name)); };
   const std::tuple<v1::Kind, std::string, Strings> inputs[] = {
       {v1::KIND_PTX, MakePtx(kCallee), {"-arch=sm_90"}},
       {v1::KIND_LTOIR, MakeLtoIr(kCallee), {"-arch=sm_90", "-lto"}},
       {v1::KIND_CUBIN, MakeRelocatable(kCallee), {"-arch=sm_90"}},
-      {v1::KIND_FATBIN, data("callee.fatbin"), {"-arch=sm_90"}},
-      {v1::KIND_OBJECT, data("callee.o"), {"-arch=sm_90"}},
-      {v1::KIND_OBJECT, data("callee_lto.o"), {"-arch=sm_90"}},
-      {v1::KIND_ARCHIVE, data("libcallee.a"), {"-arch=sm_90"}}};
+      {v1::KIND_FATBIN, TestData("callee.fatbin"), {"-arch=sm_90"}},
+      {v1::KIND_OBJECT, TestData("callee.o"), {"-arch=sm_90"}},
+      {v1::KIND_OBJECT, TestData("callee_lto.o"), {"-arch=sm_90"}},
+      {v1::KIND_ARCHIVE, TestData("libcallee.a"), {"-arch=sm_90"}}};
   for (const auto& [kind, bytes, flags] : inputs) {
     SCOPED_TRACE(v1::Kind_Name(kind));
     const Direct direct = DirectNvJitLink({{"in1", caller}, {"in2", bytes}}, flags);
@@ -107,8 +106,8 @@ TEST_F(Service, AFinishedCubinIsCheckedStoredAndReturnedUnchanged) {
 TEST_F(Service, AFinishedContainerGivesItsCubinOrCompilesItsPtx) {
   for (const auto& [file, arch] : NamedTexts{
            {"finished.fatbin", "sm_80"}, {"finished.fatbin", "sm_90"}, {"finished.o", "sm_90"}}) {
-    const v1::Image image = daemon.Inspect(
-        daemon.Make(Request({Slurp(Runfile("tests/data/" + file))}, "arch: '" + arch + "'")));
+    const v1::Image image =
+        daemon.Inspect(daemon.Make(Request({TestData(file)}, "arch: '" + arch + "'")));
     EXPECT_EQ(image.arch(), arch);
     EXPECT_EQ(KernelsOf(image), Strings{"saxpy"});
   }

@@ -134,7 +134,7 @@ void IrCompiles(const Daemon& daemon) {
   const std::string path = testing::LibraryOf("nvvmVersion");
   const IrCompiler served{testing::LoadDropIn(daemon, path)};
   const IrCompiler direct{dlopen(path.c_str(), RTLD_NOW)};
-  const std::string ir = testing::Slurp(testing::Runfile("tests/data/exp.ll"));
+  const std::string ir = testing::TestData("exp.ll");
   PrintHit("libNVVM hit, one small module", ir.size(), [&] { return served.Compile(ir); });
   PrintMiss("libNVVM miss, one small module", "libNVVM, warm", 41, [&](int round, bool ours) {
     (ours ? served : direct).Compile(absl::StrCat(ir, "; ", round, "\n"));

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_split.h"
 #include "tests/dropin/programs.h"
+#include "tests/network/network.h"
 #include "tests/support/terminal.h"
 
 namespace cujit::testing {
@@ -19,11 +20,6 @@ class Running : public Programs {
     files.Write("inc/value.h",
                 "#if __CUDA_ARCH__ > 800\n#define VALUE 9\n#else\n#define VALUE 8\n#endif\n");
     files.Write("t.cu", "#include <value.h>\n__global__ void put(int* x) { *x = VALUE; }\n");
-  }
-
-  std::string TcpAddress() const {
-    const std::string log = daemon.Log().substr(daemon.Log().find("127.0.0.1:"));
-    return log.substr(0, log.find(' '));
   }
 
   const Words program =
@@ -151,7 +147,7 @@ TEST_F(Running, TheDriversCacheIsInTheDaemonsFolderUnlessTheUserHasPlacedIt) {
   EXPECT_EQ(Execute(Served(say)).out, daemon.dir() + "/driver-cache\n");
   environment = {"CUDA_CACHE_PATH=/mine"};
   EXPECT_EQ(Execute(Served(say)).out, "/mine\n");
-  environment = {"CUJIT_ADDRESS=" + TcpAddress()};
+  environment = {"CUJIT_ADDRESS=" + TcpAddress(daemon.Log())};
   EXPECT_EQ(Execute(Served(say)).out, "unset\n");
 }
 
@@ -170,7 +166,7 @@ TEST_F(Running, ItStartsADaemonThatStaysWhileTheProgramLives) {
 }
 
 TEST_F(Running, ADaemonOnAnotherHostSeesOnlyTheIncludeFolders) {
-  environment.push_back("CUJIT_ADDRESS=" + TcpAddress());
+  environment.push_back("CUJIT_ADDRESS=" + TcpAddress(daemon.Log()));
   ExpectSame(program);
   EXPECT_EQ(daemon.Stats().compiles(), 2);
   EXPECT_EQ(daemon.Stats().hits(), 1);

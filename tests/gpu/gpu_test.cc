@@ -61,7 +61,7 @@ TEST_F(Gpu, EveryPairOfFormatsLinksAndRuns) {
     }
   }
   ExpectDoubles(daemon->Make(ForGpu({kCaller, kCallee})));
-  ExpectDoubles(daemon->Make(ForGpu({kCaller, Slurp(Runfile("tests/data/callee.fatbin"))})));
+  ExpectDoubles(daemon->Make(ForGpu({kCaller, TestData("callee.fatbin")})));
 }
 
 TEST_F(Gpu, AFatbinRunsFromItsCubinOrElseFromItsPtx) {
@@ -118,8 +118,7 @@ TEST_F(Gpu, TheDriverLinksAndHoldsItsContextOnlyMeanwhile) {
   ExpectDoubles(daemon->Make(ForGpu({Part(kCaller, "PTX"), Part(kCallee, "PTX")},
                                     "lineinfo: true max_register_count: 32 optimization_level: 2",
                                     kByDriver)));
-  ExpectDoubles(
-      daemon->Make(ForGpu({kCaller, Slurp(Runfile("tests/data/callee.fatbin"))}, "", kByDriver)));
+  ExpectDoubles(daemon->Make(ForGpu({kCaller, TestData("callee.fatbin")}, "", kByDriver)));
   EXPECT_TRUE(Eventually([&] { return free_before < FreeGpuBytes() + kContextAtLeast; }));
 }
 
@@ -147,7 +146,7 @@ TEST_F(Gpu, TheDriversFalseSuccessesAreCaught) {
 
 TEST_F(Gpu, LibdeviceComputesOnEitherLinker) {
   for (const char* file : {"needs_libdevice.ptx", "exp.ll", "exp.bc"}) {
-    const std::string code = Slurp(Runfile("tests/data/" + std::string(file)));
+    const std::string code = TestData(file);
     for (const char* linker : {"linker: BACKEND_NVJITLINK", kByDriver}) {
       SCOPED_TRACE(std::string(file) + ", " + linker);
       EXPECT_FLOAT_EQ(Launch(daemon->Make(ForGpu({code}, "", linker)), "exp_in_place", {2}).at(0),

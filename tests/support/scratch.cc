@@ -7,6 +7,7 @@
 
 #include "absl/log/check.h"
 #include "base/files.h"
+#include "tests/support/paths.h"
 
 namespace cujit::testing {
 
@@ -38,6 +39,8 @@ std::string Slurp(const std::string& path) {
   CHECK_OK(data);
   return *std::move(data);
 }
+
+std::string TestData(const std::string& name) { return Slurp(Runfile("tests/data/" + name)); }
 
 std::string Noise(size_t size, unsigned seed) {
   std::mt19937 random(seed);

@@ -26,6 +26,8 @@ class Scratch {
 
 // A file's bytes. Aborts if it cannot be read.
 std::string Slurp(const std::string& path);
+// The content of a file of tests/data.
+std::string TestData(const std::string& name);
 
 // Bytes that do not compress; the same for the same seed.
 std::string Noise(size_t size, unsigned seed);

@@ -111,8 +111,8 @@ TEST_F(OldLinker, TheMixedRouteNamesWhatThePtxNeedsOfTheLtoIr) {
 }
 
 TEST_F(OldLinker, TheDriverGetsLibdeviceToo) {
-  const std::string cubin = daemon.Make(
-      Request({Slurp(Runfile("tests/data/needs_libdevice.ptx"))}, "", "linker: BACKEND_DRIVER"));
+  const std::string cubin =
+      daemon.Make(Request({TestData("needs_libdevice.ptx")}, "", "linker: BACKEND_DRIVER"));
   EXPECT_TRUE(daemon.Inspect(cubin).unresolved_symbols().empty());
 }
 
